@@ -1,0 +1,1 @@
+"""Reasoning videos and the review page."""

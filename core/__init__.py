@@ -1,0 +1,1 @@
+"""All that recording needs: the loop, the store, scenes, physics, agents and motion."""

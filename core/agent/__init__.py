@@ -1,0 +1,1 @@
+"""Agents: a VLM planner with its verifier, and a scripted route follower."""

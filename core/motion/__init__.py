@@ -1,0 +1,1 @@
+"""Motion generators, which turn a skill into half a second of poses."""

@@ -1,0 +1,1 @@
+"""Half-physics: the contract's maths, and the engines that run it."""

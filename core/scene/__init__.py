@@ -1,0 +1,1 @@
+"""Scene datasets, meshes, bodies and episodes, loaded without an engine."""

@@ -1,0 +1,1 @@
+"""Poses to pixels, and pixels to video."""

@@ -1,0 +1,1 @@
+"""Re-simulation, HumanCLAW import and export, and scoring."""

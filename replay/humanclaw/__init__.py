@@ -1,0 +1,1 @@
+"""HumanCLAW's rollout folders: reading, importing and exporting them."""

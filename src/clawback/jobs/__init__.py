@@ -1,0 +1,1 @@
+"""Wiring: each command as a typed function over the layers below."""

@@ -1,0 +1,1 @@
+"""Integrity checks and bitwise forward replay."""
