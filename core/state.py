@@ -86,3 +86,11 @@ class Frames:
             Contacts.join([part.contacts for part in parts]),
             Pairs.join([part.pairs for part in parts]),
         )
+
+
+@dataclass(frozen=True)
+class FloorPlan:
+    """The storey seen from above, as world (x, z), so that maps need no scene."""
+
+    walls: Floats  # (S, 2, 2): segments.
+    footprints: Floats  # (M, 4, 2): corners of fixed furniture.

@@ -45,7 +45,9 @@ class AssetOptions:
             named = Path(self.scene_dataset_config)
             return _only(named, "*.scene_dataset_config.json") or named
         bases = (Path(), Path(self.humanclaw)) if self.humanclaw else ()
-        return next(filter(None, (_only(base / PREPARED_DATASET, "*.scene_dataset_config.json") for base in bases)), None)
+        return next(
+            filter(None, (_only(base / PREPARED_DATASET, "*.scene_dataset_config.json") for base in bases)), None
+        )
 
     def urdf(self) -> Path | None:
         """The URDF that was named, by file, folder or name in the checkout. None stands for our own body."""

@@ -67,7 +67,9 @@ class AssetConfig(_Config):
 
     @model_validator(mode="after")
     def _check_axes(self) -> Self:
-        if abs(sum(u * f for u, f in zip(self.up, self.front, strict=True))) > 1e-3 or not (any(self.up) and any(self.front)):
+        if abs(sum(u * f for u, f in zip(self.up, self.front, strict=True))) > 1e-3 or not (
+            any(self.up) and any(self.front)
+        ):
             raise ValueError("up and front must be at right angles")
         return self
 

@@ -1,0 +1,31 @@
+"""The recording: a Zarr group that is crash-safe, checked on every read, and sealed when finished."""
+
+from clawback.core.store.layout import (
+    EARLIER_FOLDER,
+    EGO_VIDEO,
+    EXO_VIDEO,
+    METRICS_FILE,
+    REASONING_VIDEO,
+    STORE_NAME,
+    rollout_folder,
+)
+from clawback.core.store.marker import FORMAT_VERSION, EndReason, Status
+from clawback.core.store.recording import Recording
+from clawback.core.store.writer import Contents, Writer, write_recording
+
+__all__ = [
+    "EARLIER_FOLDER",
+    "EGO_VIDEO",
+    "EXO_VIDEO",
+    "FORMAT_VERSION",
+    "METRICS_FILE",
+    "REASONING_VIDEO",
+    "STORE_NAME",
+    "Contents",
+    "EndReason",
+    "Recording",
+    "Status",
+    "Writer",
+    "rollout_folder",
+    "write_recording",
+]
