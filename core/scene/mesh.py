@@ -1,17 +1,25 @@
 """Triangle meshes and their materials, as every loader returns them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from clawback.core.arrays import Floats, Ints
 
+MAX_FILE_BYTES = 1 << 30
+MAX_TRIANGLES = 10_000_000  # In one file, with every instance counted. The same bound holds for vertices.
+
+Wrap = Literal["repeat", "clamp", "mirror"]
+
 
 @dataclass(frozen=True)
 class Texture:
-    """Still encoded (PNG, JPEG or KTX2), so that loading geometry decodes no image."""
+    """Still encoded (PNG, JPEG, WebP, KTX2 or Basis), so that loading geometry decodes no image."""
 
-    data: bytes | memoryview
+    data: bytes | memoryview = field(repr=False)
+    wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
+    nearest: bool = False  # Magnified without interpolation.
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,9 @@ class Material:
     base_color: tuple[float, float, float, float] = (1.0, 1.0, 1.0, 1.0)
     texture: Texture | None = None
     double_sided: bool = False
+    alpha_mode: Literal["OPAQUE", "MASK", "BLEND"] = "OPAQUE"
+    alpha_cutoff: float = 0.5
+    unlit: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,8 +39,9 @@ class Mesh:
     vertices: Floats  # (V, 3) float32
     faces: Ints  # (F, 3) int32
     normals: Floats | None = None
-    uv: Floats | None = None
+    uv: Floats | None = None  # From the image's top left, with any texture transform applied.
     material: Material = field(default_factory=Material)
+    colors: Floats | None = None  # (V, 4) float32, multiplying the material's colour.
 
     def transformed(self, transform: Floats) -> "Mesh":
         """Under a 4x4 matrix. A mirroring one flips the winding, so that outside stays outside."""
