@@ -1,0 +1,174 @@
+"""A worker process, and the handle that drives it.
+
+It is a fresh interpreter that never imports the caller's main module, so a script needs no `__main__` guard, and
+functions and classes defined in a script or notebook travel by value.
+"""
+
+import contextlib
+import dataclasses
+import faulthandler
+import os
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, TypeVar
+
+import cloudpickle
+
+from clawback.batch.job import Attempt, LostError, attempt
+
+T = TypeVar("T")
+
+MAX_JOBS = 1000  # A worker is replaced after this many jobs,
+MAX_GROWTH_BYTES = 1 << 30  # or once its peak memory is this far above that of its first job.
+MAX_OUTPUT_BYTES = 1 << 20
+_START = "import sys; sys.path[:] = sys.argv[2:]; from clawback.batch.worker import serve; serve(int(sys.argv[1]))"
+
+
+class Worker:
+    """Runs one job at a time. The process starts when it is first needed, and again after it is lost or worn out."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._process: _Process | None = None
+        self._lock = threading.Lock()
+        self._interrupted = False
+
+    def run(self, call: Callable[[], T], timeout_s: float) -> Attempt[T]:
+        return unpack(*self.run_pickled(cloudpickle.dumps(call), timeout_s))
+
+    def run_pickled(self, call: bytes, timeout_s: float) -> tuple[bytes, str]:
+        """The pickled attempt, and what the job printed."""
+        with self._lock:
+            if self._interrupted:
+                return _lost("It was interrupted."), ""
+            process = self._process = self._process or _Process(self._environment)
+        reply, reusable = process.exchange(call, timeout_s)
+        output = process.take_output()
+        if not reusable:
+            self.close()
+        return reply, output
+
+    def interrupt(self) -> None:
+        """From another thread: end the running job, and take no more."""
+        with self._lock:
+            self._interrupted = True
+            if self._process:
+                self._process.signal(signal.SIGTERM)
+
+    def close(self) -> None:
+        with self._lock:
+            process, self._process = self._process, None
+        if process:
+            process.close()
+
+
+def unpack(reply: bytes, output: str) -> Attempt[T]:
+    loaded: Attempt[Attempt[T]] = attempt(lambda: pickle.loads(reply))
+    result = loaded.value or Attempt(error=loaded.error, output=loaded.output)
+    return dataclasses.replace(result, output=output + result.output)
+
+
+def _lost(message: str) -> bytes:
+    return pickle.dumps(Attempt(error=LostError(message)))
+
+
+class _Process:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._output: IO[bytes] = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - open until `close`
+        self._connection, theirs = Pipe()
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **environment},
+                start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops its workers.
+            )
+
+    def exchange(self, call: bytes, timeout_s: float) -> tuple[bytes, bool]:
+        """The reply, and whether the process can take another job."""
+        try:
+            self._connection.send_bytes(call)
+            if self._connection.poll(timeout_s):
+                reply = self._connection.recv_bytes()
+                return reply[1:], bool(reply[0])
+        except (EOFError, OSError):
+            return _lost(_cause_of_death(self._end())), False
+        self.signal(signal.SIGTERM)
+        self._end()
+        return _lost(f"It did not finish in {timeout_s:g} s. If it needs longer, raise --timeout."), False
+
+    def take_output(self) -> str:
+        size = self._output.seek(0, os.SEEK_END)
+        if not size:
+            return ""
+        self._output.seek(max(0, size - MAX_OUTPUT_BYTES))
+        output = self._output.read().decode(errors="replace")
+        self._output.truncate(0)
+        return output
+
+    def signal(self, number: int) -> None:
+        if self._child.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, number)
+
+    def close(self) -> None:
+        self._connection.close()
+        if self._child.stdin:
+            self._child.stdin.close()
+        self._end()
+        self._output.close()
+
+    def _end(self) -> int:
+        try:
+            return self._child.wait(2)
+        except subprocess.TimeoutExpired:
+            self.signal(signal.SIGKILL)
+            return self._child.wait()
+
+
+def _cause_of_death(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "Its worker was killed (SIGKILL), most likely for want of memory. Try fewer --workers."
+    return f"Its worker crashed: {signal.strsignal(-code)}." if code < 0 else f"Its worker exited with status {code}."
+
+
+def serve(descriptor: int) -> None:
+    """The worker's side: answer jobs until the parent hangs up."""
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGTERM, chain=True)  # A hung job's log then shows where it hung.
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    first_peak = None
+    for count in range(1, MAX_JOBS + 1):
+        try:
+            call = connection.recv_bytes()
+        except (EOFError, OSError):
+            break
+        result = attempt(lambda: pickle.loads(call)())  # noqa: B023 - called at once
+        packed = attempt(lambda: cloudpickle.dumps(result))  # noqa: B023
+        first_peak = first_peak or _peak_bytes()
+        worn = count == MAX_JOBS or _peak_bytes() - first_peak > MAX_GROWTH_BYTES
+        reusable = not worn and not isinstance(result.error, LostError)
+        connection.send_bytes(bytes([reusable]) + (packed.value or pickle.dumps(packed)))
+    os._exit(0)  # Tearing down an interpreter that holds an engine and a GL context only costs time.
+
+
+def _die_with_parent() -> None:
+    """Standard input is a pipe that the parent never writes to, so it ends when the parent does, even by SIGKILL."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

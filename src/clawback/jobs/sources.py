@@ -1,0 +1,249 @@
+"""What PATH stands for: finding rollouts of any kind, opening them, and placing the files derived from them."""
+
+import dataclasses
+import functools
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias, TypeVar
+
+from clawback.batch import BatchOptions, Job, Outcome, run_jobs
+from clawback.core import cache
+from clawback.core.errors import ClawbackError, CorruptError, UsageError
+from clawback.core.files import digest, parse_json, read_bytes, read_model, sha256_file, validate
+from clawback.core.record import Foreign
+from clawback.core.scene.assets import AssetOptions, Assets, find_assets
+from clawback.core.store import EARLIER_FOLDER, METRICS_FILE, STORE_NAME, Recording
+
+T = TypeVar("T")
+
+PACK_NAME = f"{STORE_NAME}.zip"
+RENDER_REPORT = "render_report.json"
+_HUMANCLAW_FILE = re.compile(
+    r"replay_manifest\.json|trajectory_(before|after)\.npz|step\d+_(percept_mid_low|verifier)\.json|"
+    + re.escape(METRICS_FILE)
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["store", "zip", "humanclaw"]
+    path: Path  # The store, the zip, or HumanCLAW's folder.
+    folder: Path  # Where its derived files already are, and go by default.
+    relative: Path = Path()  # Its place under --output: "." if PATH is this one rollout.
+    trajectory: Path | None = None  # An edited trajectory_after.npz, to use on purpose.
+
+    @property
+    def name(self) -> str:
+        return str(self.relative if self.relative.parts else self.folder)
+
+    @property
+    def scene(self) -> str:
+        """A guess from the folder's name, which only decides which worker gets it."""
+        return next((part.rpartition("_ep")[0] for part in reversed(self.folder.parts) if "_ep" in part), "")
+
+
+Paths: TypeAlias = str | Path | Source | Sequence[str | Path | Source]
+
+
+def find_sources(paths: Paths, trajectory: str | Path | None = None) -> list[Source]:
+    """Every rollout at or under `paths`, once each. A path that holds none is an error."""
+    items = [paths] if isinstance(paths, str | os.PathLike | Source) else list(paths)
+    roots = [Path(item) for item in items if not isinstance(item, Source)]
+    trees = {root: list(_search(root)) or list(_search(root, renders=True)) for root in roots if not _is_manifest(root)}
+    if empty := [root for root, found in trees.items() if not found]:
+        raise ClawbackError(f"No rollout was found in {empty[0]}. Name a rollout's folder, or a tree of them.")
+    sources = [item for item in items if isinstance(item, Source)]
+    sources += [source for root in roots if _is_manifest(root) for source in read_manifest(root)]
+    if trees:
+        base = os.path.commonpath([_top(root, found) for root, found in trees.items()])
+        found = [source for tree in trees.values() for source in tree]
+        sources += [dataclasses.replace(each, relative=Path(os.path.relpath(each.folder, base))) for each in found]
+    sources = _distinct(sources)
+    if not sources:
+        raise UsageError("No rollout was named. Give a path or a manifest.")
+    if trajectory is None:
+        return sources
+    if len(sources) > 1:
+        raise UsageError(f"--trajectory-path is for one rollout, but {len(sources)} were found. Name one of them.")
+    return [dataclasses.replace(sources[0], trajectory=Path(trajectory))]
+
+
+def _is_manifest(path: Path) -> bool:
+    return path.suffix.lower() == ".jsonl" and not path.is_dir()
+
+
+def _top(root: Path, found: list[Source]) -> str:
+    """The folder that --output stands in for."""
+    return os.path.abspath(found[0].folder if root.is_file() or found[0].path == root else root)  # noqa: PTH100
+
+
+def _distinct(sources: list[Source]) -> list[Source]:
+    """A rollout reached twice, say through a link, counts once. Two rollouts never share a place."""
+    by_path: dict[tuple[str, Path | None], Source] = {}
+    by_place: dict[Path, Source] = {}
+    for source in sources:
+        if by_path.setdefault((os.path.realpath(source.path), source.trajectory), source) is not source:
+            continue
+        if (other := by_place.setdefault(source.relative, source)) is not source:
+            raise ClawbackError(f"{other.path} and {source.path} are both called {source.name!r}. Rename one.")
+    return list(by_place.values())
+
+
+def _search(root: Path, renders: bool = False) -> Iterator[Source]:
+    if not root.exists():
+        raise UsageError(f"{root} does not exist. Name a rollout's folder, or a tree of them.")
+    if root.is_file():
+        if root.suffix.lower() != ".zip" and not zipfile.is_zipfile(root):
+            raise UsageError(f"{root} is not a rollout. Name a rollout's folder, a packed zip, or a tree of them.")
+        yield _packed(root)
+    elif root.suffix == ".zarr" or (root / "zarr.json").exists():
+        yield Source("store", root, root.parent if root.name == STORE_NAME else _without_suffixes(root))
+    else:
+        yield from _walk(root, _rendered if renders else _sources_in)
+
+
+def _walk(root: Path, look: Callable[[Path, list[str]], list[Source]]) -> Iterator[Source]:
+    """Links to folders are followed last, so that a rollout is known by its real place if that is in the tree."""
+    seen: set[tuple[int, int]] = set()
+    folders, links = [root], list[Path]()
+    while folders or links:
+        folder = folders.pop() if folders else links.pop()
+        try:
+            stat = folder.stat()
+            if (stat.st_dev, stat.st_ino) in seen:
+                continue
+            seen.add((stat.st_dev, stat.st_ino))
+            entries = sorted((entry for entry in os.scandir(folder) if entry.name[0] != "."), key=lambda e: e.name)
+        except OSError as error:
+            raise ClawbackError(f"Cannot search {folder}: {error.strerror}. Check its permissions.") from None
+        found = look(folder, [entry.name for entry in entries])
+        yield from found
+        for entry in reversed(entries):
+            skipped = entry.name.endswith(".zarr") or entry.name == "lost+found"
+            superseded = entry.name == EARLIER_FOLDER and (found or folder.name.startswith("rollout_"))
+            if entry.is_dir() and not skipped and not superseded:
+                (links if entry.is_symlink() else folders).append(folder / entry.name)
+
+
+def _sources_in(folder: Path, names: list[str]) -> list[Source]:
+    if STORE_NAME in names:
+        return [Source("store", folder / STORE_NAME, folder)]
+    if PACK_NAME not in names and any(map(_HUMANCLAW_FILE.fullmatch, names)):
+        evidence = [name for name in names if name != METRICS_FILE and _HUMANCLAW_FILE.fullmatch(name)]
+        if evidence or not _is_beside_pack(folder):
+            return [Source("humanclaw", folder, folder)]
+    return [_packed(folder / name) for name in names if name.lower().endswith(".zip") and _is_pack(folder / name)]
+
+
+def _is_beside_pack(folder: Path) -> bool:
+    """Whether `folder` only holds what was derived from the zip of the same name."""
+    return any(folder.with_name(folder.name + suffix).is_file() for suffix in (".zarr.zip", ".zip") if folder.name)
+
+
+def _is_pack(path: Path) -> bool:
+    """One with our suffix counts even if it is damaged, so that it is reported rather than passed over."""
+    if path.name.endswith(".zarr.zip"):
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return not {"header/json/zarr.json", f"{STORE_NAME}/zarr.json"}.isdisjoint(archive.namelist())
+    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+        return False
+
+
+def _packed(path: Path) -> Source:
+    return Source("zip", path, path.parent if path.name == PACK_NAME else _without_suffixes(path))
+
+
+def _without_suffixes(path: Path) -> Path:
+    name = re.sub(r"(?i)(?<=.)(\.zarr)?(\.zip)?$", "", path.name)
+    return path.with_name(name if name != path.name else f"{name}.out") if path.name else Path.cwd().parent
+
+
+class _RenderReport(Foreign):
+    source_hints: tuple[str, ...] = ()
+
+
+def _rendered(folder: Path, names: list[str]) -> list[Source]:
+    """A tree that holds only rendered videos stands for the rollouts that they were rendered from."""
+    from clawback.core.scene.assets import _follow
+
+    if RENDER_REPORT not in names:
+        return []
+    for place in _follow(read_model(_RenderReport, folder / RENDER_REPORT).source_hints, folder):
+        return [dataclasses.replace(source, folder=folder) for source in _search(place)][:1]
+    raise ClawbackError(f"{folder} holds videos, but their rollout was not found. Give the rollouts as PATH instead.")
+
+
+class _ManifestRow(Foreign):
+    episode_key: str
+    rollout_dir: str
+    trajectory_path: str | None = None
+
+
+def read_manifest(path: Path) -> list[Source]:
+    """HumanCLAW's JSONL. Each rollout's files go to OUTPUT/episode_key."""
+    sources = []
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+        if line.strip():
+            origin = f"{path}, line {number}"
+            row = validate(_ManifestRow, parse_json(line, origin), origin)
+            found = list(_search(path.parent / row.rollout_dir))
+            trajectory = path.parent / row.trajectory_path if row.trajectory_path else None
+            sources.append(dataclasses.replace(found[0], relative=Path(row.episode_key), trajectory=trajectory))
+    return sources
+
+
+def output_folder(source: Source, output: str | Path | None) -> Path:
+    return source.folder if output is None else Path(output) / source.relative
+
+
+def refuse_to_replace(source: Source, target: Path, ours: bool) -> None:
+    """Call before writing `target`. `ours` says whether the file now there, if any, bears Clawback's stamp."""
+    if source.kind == "humanclaw" and not ours and target.exists() and target.parent.samefile(source.path):
+        raise ClawbackError(f"{target} is HumanCLAW's file, and is never replaced. Name another place with --output.")
+
+
+def open_source(
+    source: Source,
+    assets: AssetOptions,
+    evidence: bool = True,
+    contacts: Literal["estimated", "replayed"] = "estimated",
+) -> Recording:
+    """A HumanCLAW folder is imported into the cache. `evidence` adds what scoring needs: contacts and pixel counts."""
+    if source.kind != "humanclaw":
+        if source.trajectory:
+            raise UsageError(f"{source.path} is a recording, but --trajectory-path is for HumanCLAW's folders.")
+        return Recording(source.path)
+    from clawback.jobs.importing import import_key, import_one
+
+    edited = sha256_file(source.trajectory) if source.trajectory else None
+    key = digest(import_key(source.path, assets), evidence, contacts, edited)
+
+    def build(folder: Path) -> None:
+        import_one(source.path, folder, assets, evidence=evidence, contacts=contacts, trajectory=source.trajectory)
+
+    entry = cache.cached_folder("import", key, build)
+    try:
+        (recording := Recording(entry / STORE_NAME)).check()
+    except CorruptError:
+        cache.discard(entry)
+        return Recording(cache.cached_folder("import", key, build) / STORE_NAME)
+    return recording
+
+
+def open_assets(source: Source, recording: Recording, options: AssetOptions) -> Assets:
+    """The recording's scene and body, checked by hash: from the options, its own pack, or where they last were."""
+    header = recording.header
+    return find_assets(header.assets, header.episode.scene_id, recording.folder, options)
+
+
+def run_on_sources(
+    work: Callable[[Source], T], sources: Sequence[Source], batch: BatchOptions, uses_gpu: bool = False
+) -> list[Outcome[T]]:
+    jobs = [Job(each.name, functools.partial(work, each), each.scene, uses_gpu=uses_gpu) for each in sources]
+    return run_jobs(jobs, batch)
