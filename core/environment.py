@@ -5,7 +5,7 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-_PACKAGES = ("clawback", "numpy", "mujoco-core", "habitat-sim", "torch", "moderngl", "numcodecs", "openai")
+_PACKAGES = ("clawback", "numpy", "scipy", "mujoco-core", "habitat-sim", "torch", "moderngl", "numcodecs", "openai")
 
 
 def describe_environment() -> dict[str, str]:

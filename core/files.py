@@ -10,7 +10,7 @@ import os
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
@@ -91,8 +91,8 @@ def read_model(model: type[Model], path: Path) -> Model:
     return validate(model, parse_json(read_bytes(path), path), path)
 
 
-def read_npz(file: Path | IO[bytes], origin: object = None) -> dict[str, Array]:
-    """Every array of an NPZ. Pickled arrays and absurd sizes are refused before anything is allocated."""
+def read_npz(file: Path | IO[bytes], origin: object = None, names: Container[str] | None = None) -> dict[str, Array]:
+    """The arrays of an NPZ, or those in `names`. Pickled arrays and absurd sizes are refused before anything is allocated."""
     origin = origin or file
     try:
         with zipfile.ZipFile(file) as archive:
@@ -101,6 +101,7 @@ def read_npz(file: Path | IO[bytes], origin: object = None) -> dict[str, Array]:
             return {
                 member.filename.removesuffix(".npy"): _read_array(archive.open(member), member.file_size)
                 for member in archive.infolist()
+                if names is None or member.filename.removesuffix(".npy") in names
             }
     except _UNREADABLE as error:
         raise ClawbackError(f"Cannot read {origin} as an NPZ: {error}. Restore it or save it again.") from None

@@ -78,6 +78,7 @@ class Header(Record):
     agent: AgentInfo
     origin: Literal["run", "import", "replay"]
     parent: Parent | None = None
+    import_key: str | None = None  # A digest of all that an import was made from.
     environment: dict[str, str]  # Platform, CPU and library versions.
     assets: AssetPins
     initial_xb_world_75: tuple[float, ...]

@@ -94,7 +94,7 @@ def find_assets(pins: AssetPins, scene_id: str, folder: Path, options: AssetOpti
 
 def find_scene(pins: AssetPins, scene_id: str, folder: Path, options: AssetOptions) -> Scene:
     named = [path] if (path := options.dataset()) else []
-    hinted = [] if options.scene_dataset_config else _follow(pins.scene_hints, folder)
+    hinted = [] if options.scene_dataset_config else follow_hints(pins.scene_hints, folder)
     load = functools.partial(load_scene, scene_id=scene_id)
     return _first_match(named + hinted, load, pins.scene, f"scene {scene_id!r}", "--scene-dataset-config")
 
@@ -103,7 +103,7 @@ def find_body(pins: AssetPins, folder: Path, options: AssetOptions) -> Body:
     named = [path] if (path := options.urdf()) else []
     if options.humanclaw and not options.agent_asset:
         named += filter(None, [AssetOptions(agent_asset="finger-separated", humanclaw=options.humanclaw).urdf()])
-    hinted = [] if named and options.agent_asset else _follow(pins.body_hints, folder)
+    hinted = [] if named and options.agent_asset else follow_hints(pins.body_hints, folder)
     return _first_match(named + hinted, load_body, pins.body, "body", "--agent-asset or --humanclaw")
 
 
@@ -143,10 +143,10 @@ def anonymous(text: str) -> str:
     return re.sub(rf"(?<![^\W_]){re.escape(_user())}(?![^\W_])(?=\S*/)", "$USER", text)
 
 
-def _follow(paths: Iterable[str], folder: Path) -> list[Path]:
+def follow_hints(paths: Iterable[str], folder: Path) -> list[Path]:
     expanded = (re.sub("^~(?=/)", lambda _: str(Path.home()), path).replace("$USER", _user()) for path in paths)
     places = (Path(os.path.normpath(folder.resolve() / path)) for path in expanded)
-    return [place for place in dict.fromkeys(places) if os.path.isfile(place)]  # noqa: PTH113 - never raises
+    return [place for place in dict.fromkeys(places) if os.path.exists(place)]  # noqa: PTH110 - never raises
 
 
 def _user() -> str:

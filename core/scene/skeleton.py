@@ -37,7 +37,7 @@ _LEVELS = _levels()
 
 
 class Skeleton(Record):
-    """Each link's origin in its parent's frame, in `LINK_NAMES` order. At rest the body faces +Z, with +X to its left."""
+    """Each link's origin in its parent's frame, in `LINK_NAMES` order. At rest it faces +Z, with +X to its left."""
 
     offsets_m: tuple[Vector, ...]
 

@@ -7,6 +7,7 @@ from clawback.core.store.layout import (
     METRICS_FILE,
     REASONING_VIDEO,
     STORE_NAME,
+    VERIFICATION_FILE,
     rollout_folder,
 )
 from clawback.core.store.marker import FORMAT_VERSION, EndReason, Status
@@ -21,6 +22,7 @@ __all__ = [
     "METRICS_FILE",
     "REASONING_VIDEO",
     "STORE_NAME",
+    "VERIFICATION_FILE",
     "Contents",
     "EndReason",
     "Recording",

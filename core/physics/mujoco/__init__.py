@@ -1,0 +1,1 @@
+"""The embedded engine. It keeps the half-physics contract, but is not the paper's physics."""
