@@ -95,7 +95,7 @@ def _compile(assets: Assets, physics: PhysicsSettings, joints: int) -> dict[str,
 
 
 class _Builder:
-    """Bullet multiplies two shapes' frictions. Here the link's wins, or else the dynamic object's, times the floor's."""
+    """Bullet multiplies two frictions. Here the link's wins, or else the dynamic object's, times the floor's."""
 
     def __init__(self, physics: PhysicsSettings) -> None:
         self.spec, self._physics, self._meshes = mujoco.MjSpec(), physics, 0

@@ -1,0 +1,1 @@
+"""Speed and memory, beside HumanCLAW's. Each module has `measure(scratch) -> Iterator[Row]`."""

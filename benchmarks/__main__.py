@@ -1,0 +1,25 @@
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or all of them, and prints Markdown tables."""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import FIXTURES, table
+
+NAMES = ("verify", "render", "compose", "rescore", "record", "motion", "mtc", "habitat", "batch", "report", "scaling")
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(NAMES):
+        raise SystemExit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(NAMES)}.")
+    if not FIXTURES.is_dir():
+        raise SystemExit(f"The fixtures are not at {FIXTURES}. Set CLAWBACK_SHARED.")
+    for name in names or NAMES:
+        with tempfile.TemporaryDirectory() as scratch:
+            rows = list(importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)))
+        print(f"\n## {name}\n\n{table(rows)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
