@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import JsonValue
 
 from clawback.core.decisions import Cost
-from clawback.core.files import digest
-from clawback.core.header import Header
+from clawback.core.header import AssetPins, Header
+from clawback.core.scene.body import URDF_PIN
+from clawback.core.settings import Settings
 from clawback.core.state import RESET_FRAME, Contacts
 from clawback.core.store import Recording
 from clawback.replay.score.contacts import GROUP_LINKS, collisions
@@ -51,12 +52,15 @@ def score_evidence(evidence: Evidence, rules: Rules) -> EpisodeScore:
         engine=header.settings.engine,
         contact_source=header.contact_source,
         agent=header.agent,
-        settings=_settings(header),
+        settings=describe_settings(
+            header.settings, header.assets, header.parent.relation if header.parent else header.origin
+        ),
         content_digest=recording.content_digest,
         status=recording.status,
         end_reason=recording.end_reason,
         interventions=_interventions(recording),
         other_rules=_other_rules(evidence, rules.other, success),
+        notes=header.notes,
         events=find_events(evidence, rules, hits),
     )
     return with_outcome(score)
@@ -69,7 +73,7 @@ def _success(evidence: Evidence, rules: Rules) -> Success:
     near = None if distance_m is None else distance_m <= rules.nav_distance_m
     interact, geo_interact = _interaction(evidence)
     return Success(
-        find_sr=None if pixels is None else evidence.first_find(rules) is not None,
+        find_sr=_found(evidence, rules),
         geo_find_sr=None if pixels is None else bool(evidence.sightings(rules)),
         max_target_pixel_count=None if pixels is None else int(pixels.max(initial=0)),
         find_pixel_threshold=rules.find_pixel_threshold,
@@ -83,6 +87,17 @@ def _success(evidence: Evidence, rules: Rules) -> Success:
         geo_interact_sr=geo_interact,
         n_sit=len(evidence.sit_end_frames),
     )
+
+
+def _found(evidence: Evidence, rules: Rules) -> bool | None:
+    """An import may have lost the step file that would have settled it."""
+    if (sightings := evidence.sightings(rules)) is None:
+        return None
+    if evidence.first_find(rules) is not None:
+        return True
+    seen = (evidence.recording.decisions[step] for step in sightings)
+    lost = any(decision.plan is None and decision.planner_error is None for decision in seen)
+    return None if lost and evidence.recording.header.agent.kind == "imported" else False
 
 
 def _interaction(evidence: Evidence) -> tuple[bool | None, bool | None]:
@@ -181,10 +196,9 @@ def _other_rules(evidence: Evidence, other: Rules, success: Success) -> OtherRul
     )
 
 
-def _settings(header: Header) -> dict[str, JsonValue]:
-    settings = dict(dotted(header.settings.model_dump(mode="json", exclude={"profile", "engine", "exo_size"})))
-    origin = header.parent.relation if header.parent else header.origin
-    return settings | {"body": digest(sorted(header.assets.body.values()))[:12], "origin": origin}
+def describe_settings(settings: Settings, pins: AssetPins, origin: str) -> dict[str, JsonValue]:
+    shaping = settings.model_dump(mode="json", exclude={"profile", "engine", "exo_size"})
+    return {**dict(dotted(shaping)), "body": pins.body.get(URDF_PIN, "")[:12], "origin": origin}
 
 
 def dotted(values: Mapping[str, JsonValue], prefix: str = "") -> Iterator[tuple[str, JsonValue]]:

@@ -1,15 +1,18 @@
 """The columns of a table. Each is a ratio of two sums over episodes, which covers means, rates and pooled values."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from clawback.replay.mtc.result import VALUE_LABELS
 from clawback.replay.score.result import NO_CALLS, BodyGroups, BodyScene, EpisodeScore
 from clawback.replay.score.rules import Rules
 
 Share: TypeAlias = tuple[float, float] | None  # What an episode adds above and below the line; None if it has no value.
 
 HEADLINE = ("find_sr", "nav_sr_20cm", "nav_sr_1m", "interact_sr", "collision_step_percent")
+_SWEPT_LABELS = {"nav_distance_m": ("nav_sr_20cm", "geo_nav_sr_20cm"), "nav_loose_distance_m": ("nav_sr_1m",)}
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,17 @@ class Metric:
     unit: str
     path: tuple[str, ...]  # Its place in metrics_summary.json.
     share: Callable[[EpisodeScore], Share]
+    decimals: int | None = 1  # None for four significant figures.
+    is_rate: bool = False  # Each episode passes or fails.
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    def heading_in_sweep(self, key: str) -> str:
+        """Without the threshold that is being swept."""
+        swept = _SWEPT_LABELS.get(key, ())
+        return re.sub(r"@\S+", "", self.heading) if self.name in swept else self.heading
 
 
 def metrics_for(scores: Sequence[EpisodeScore], rules: Rules) -> tuple[Metric, ...]:
@@ -40,7 +54,7 @@ def _success(rules: Rules) -> list[Metric]:
             applies = score.success.is_interact_episode or "interact" not in flag
             return _mean(getattr(score.success, flag), 100) if applies else None
 
-        return Metric(flag, label, "%", ("high_level_success_percent", flag), share)
+        return Metric(flag, label, "%", ("high_level_success_percent", flag), share, is_rate=True)
 
     near, loose = _length(rules.nav_distance_m), _length(rules.nav_loose_distance_m)
     return [
@@ -63,7 +77,7 @@ def _body_scene() -> list[Metric]:
         def eligible(score: EpisodeScore) -> Share:
             return share(score.body_scene) if score.body_scene.physical_metrics_eligible else None
 
-        return Metric(name, label, unit, ("body_scene", *(path or [name])), eligible)
+        return Metric(name, label, unit, ("body_scene", *(path or [name])), eligible, 1 if unit == "%" else 2)
 
     def by_group(group: str) -> Metric:
         def share(body: BodyScene) -> Share:
@@ -94,12 +108,17 @@ def _effort() -> list[Metric]:
             cost = score.cost
             return None if cost.token_source == NO_CALLS else _pooled(getattr(cost, kind), cost.decision_steps)
 
-        return Metric(f"{kind}_per_step", label, "per step", ("cost", f"{kind}_per_step"), share)
+        return Metric(f"{kind}_per_step", label, "per step", ("cost", f"{kind}_per_step"), share, 0)
 
     jerk, steps = "motion_jerk_m_s3", "average_steps"
     return [
         Metric(
-            jerk, "Motion Jerk", "m/s³", ("action_quality", jerk), lambda s: _mean(s.action_quality.motion_jerk_m_s3)
+            jerk,
+            "Motion Jerk",
+            "m/s^3",
+            ("action_quality", jerk),
+            lambda s: _mean(s.action_quality.motion_jerk_m_s3),
+            2,
         ),
         Metric(steps, "Steps", "", ("cost", steps), lambda score: _mean(score.cost.decision_steps)),
         tokens("input_tokens", "Input tokens"),
@@ -112,9 +131,14 @@ def _added(scores: Sequence[EpisodeScore]) -> list[Metric]:
 
     def added(group: str, name: str) -> Metric:
         kinds = {type(getattr(score, group).get(name)) for score in scores}
-        unit, scale = ("%", 100) if kinds - {type(None)} == {bool} else ("", 1)
+        is_rate = kinds - {type(None)} == {bool}
+
+        def share(score: EpisodeScore) -> Share:
+            return _mean(getattr(score, group).get(name), 100 if is_rate else 1)
+
+        label = VALUE_LABELS.get(name, name) if group == "mtc" else name
         return Metric(
-            f"{group}.{name}", name, unit, (group, name), lambda score: _mean(getattr(score, group).get(name), scale)
+            f"{group}.{name}", label, "%" if is_rate else "", (group, name), share, 1 if is_rate else None, is_rate
         )
 
     names = ((group, name) for group in ("mtc", "custom") for score in scores for name in getattr(score, group))

@@ -175,6 +175,7 @@ class EpisodeScore(Foreign):
     other_rules: OtherRules | None = None
     custom: dict[str, bool | Measured] = Field(default_factory=dict)
     mtc: dict[str, Measured] = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # Why some value is unavailable or estimated.
     events: tuple[Event, ...] = ()
 
     @property

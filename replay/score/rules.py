@@ -55,6 +55,10 @@ class Rules(Record):
         least = 0.0 if self.as_released else floor.stage_margin_m + self.margin_clearance_m
         return max(self.fixed_contact_min_height_m, least)
 
+    def reset(self, key: str) -> Self:
+        """With one threshold as in the paper."""
+        return self.changed({key: _DEFAULTS[key]} if key else {})
+
     def changed(self, thresholds: Mapping[str, Value]) -> Self:
         rules = self
         for key, value in thresholds.items():

@@ -42,8 +42,12 @@ class Entry:
 
     @property
     def root(self) -> Path:
-        """The output folder of the run, or shard, that made it."""
-        return self.folder.parent.parent if self.folder.name.startswith("rollout_") else self.folder.parent
+        return root_of(self.folder)
+
+
+def root_of(folder: Path) -> Path:
+    """The output folder of the run, or shard, that made a rollout."""
+    return folder.parent.parent if folder.name.startswith("rollout_") else folder.parent
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,9 @@ def _mark_duplicates(group: list[Entry]) -> list[Entry]:
         kept, *others = sorted(same, key=rank)
         marked.append(kept)
         for entry in others:
-            reason = f"repeats {kept.folder}, {'with other results' if _differ(kept, entry) else 'with equal results'}"
+            reason = (
+                f"{entry.folder} repeats {kept.folder}, with {'other' if _differ(kept, entry) else 'equal'} results"
+            )
             is_named = entry.state == "unreadable"  # It stays an error, whatever else is there.
             marked.append(entry if is_named else dataclasses.replace(entry, state="duplicate", reason=reason))
     return marked

@@ -1,17 +1,20 @@
 """A run's rates, with their intervals and denominators."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from pydantic import JsonValue
+
 from clawback.replay.score.bootstrap import Estimate, estimate
 from clawback.replay.score.metrics import Metric, metrics_for
 from clawback.replay.score.outcome import OUTCOME_LABELS
 from clawback.replay.score.result import EpisodeScore, Interventions, OutcomeKind
 from clawback.replay.score.rules import Rules
-from clawback.replay.score.runs import Entry, Plans, Run, sort_into_runs
+from clawback.replay.score.runs import PER_EPISODE_IN_HUMANCLAW, Entry, Plans, Run, sort_into_runs
 
 Breakdown: TypeAlias = Literal["category", "scene"]
 
@@ -101,6 +104,28 @@ class Summary(Run):
         known = [score.interventions for score in self.scores if score.interventions]
         totals = {field: sum(getattr(each, field) for each in known) for field in Interventions.model_fields}
         return Interventions(**totals) if known else None
+
+    @property
+    def shared_settings(self) -> dict[str, JsonValue]:
+        """Those on which every episode agrees."""
+        stated = [score.settings for score in self.scores if score.settings]
+        return (
+            {key: value for key, value in stated[0].items() if all(s.get(key) == value for s in stated)}
+            if stated
+            else {}
+        )
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know before trusting the values."""
+        notes = Counter(note for score in self.scores for note in score.notes)
+        estimated = sum("estimated" in score.cost.token_source for score in self.scores)
+        notes["Some tokens are estimated from the length of the text."] = estimated
+        for key in PER_EPISODE_IN_HUMANCLAW:
+            values = Counter(json.dumps(score.settings[key]) for score in self.scores if key in score.settings)
+            for value, count in values.most_common()[1:]:
+                notes[f"{key} is {value}, where most have {values.most_common(1)[0][0]}."] = count
+        return tuple(f"{count} of {len(self.scores)} episodes: {note}" for note, count in notes.items() if count)
 
     def by(self, breakdown: Breakdown) -> tuple["Summary", ...]:
         """The scored episodes of each category or scene."""

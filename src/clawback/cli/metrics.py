@@ -1,0 +1,185 @@
+"""`clawback metrics`, and the options and printing that `compare` shares."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+import typer
+
+from clawback.cli.console import complain, note, say, say_json, show_table
+from clawback.cli.options import AssetOptions, BatchOptions, Json, Paths, command
+from clawback.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from clawback.jobs.metrics import Scoreboard, Sweep
+    from clawback.replay.score.formats import Table
+    from clawback.replay.score.summary import Breakdown
+
+_MAX_ERRORS = 50
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+
+RuleSet: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--rules", metavar="standard|humanclaw", help="The paper's definitions (default), or its leaderboard."
+    ),
+]
+Thresholds: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a threshold. Repeatable.")
+]
+Custom: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--metric", metavar="FILE.py[:FUNCTION]", help="Add your own metric, or an installed one by name."),
+]
+Mtc: TypeAlias = Annotated[bool, typer.Option("--mtc", help="Add the MTC metrics, which need the scene.")]
+ContactSource: TypeAlias = Annotated[
+    Literal["estimated", "replayed"] | None,
+    typer.Option("--contacts", help="For HumanCLAW's folders. Default: estimated."),
+]
+Seed: TypeAlias = Annotated[int, typer.Option("--seed", help="The bootstrap's seed.")]
+OutputFormat: TypeAlias = Annotated[Format | None, typer.Option("--format", case_sensitive=False, help="How to print.")]
+
+
+def register(app: typer.Typer) -> None:
+    @command(app, "metrics")
+    def metrics(
+        paths: Paths,
+        assets: AssetOptions,
+        batch: BatchOptions,
+        rules: RuleSet = None,
+        thresholds: Thresholds = None,
+        sweep: Annotated[
+            list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Score at each value of a threshold.")
+        ] = None,
+        custom: Custom = None,
+        mtc: Mtc = False,
+        contacts: ContactSource = None,
+        by: Annotated[Literal["category", "scene"] | None, typer.Option(help="Break the rates down.")] = None,
+        episodes: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="The episodes that should be there, such as val100.json.")
+        ] = None,
+        seed: Seed = 0,
+        output_format: OutputFormat = None,
+        as_json: Json = False,
+        per_episode: Annotated[bool, typer.Option("--per-episode", help="Print a metrics.json object a line.")] = False,
+        write_json: Annotated[
+            bool, typer.Option("--write-json", help="Save metrics_summary.json in PATH, and each metrics.json.")
+        ] = False,
+        output: Annotated[
+            Path | None,
+            typer.Option("--output", "--output-dir", "--output-root", "-o", metavar="DIR", help="Save them here."),
+        ] = None,
+        plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a plot of --sweep or --mtc.")] = None,
+    ) -> None:
+        """Score rollouts from their recordings, and summarise each run."""
+        from clawback.jobs import metrics as jobs
+        from clawback.replay.score.rules import parse_assignments
+
+        style = choose_format(output_format, as_json, Format.json if per_episode else Format.table)
+        changes = parse_assignments(thresholds or ())
+        scoring = jobs.Scoring(rules, changes, custom or (), mtc, contacts, episodes, seed)
+        if not sweep:
+            board = jobs.metrics(
+                paths,
+                scoring,
+                by=by,
+                output=output,
+                write_json=write_json,
+                plot=plot,
+                assets=assets,
+                batch=batch,
+            )
+            _show_episodes(board, style) if per_episode else show_scoreboard(board, style, by)
+            return conclude(board.errors, board.written, any(run.scores for run in board.runs))
+        if per_episode or write_json or len(sweep) > 1:
+            raise UsageError("Give --sweep once, without --per-episode or --write-json. --output saves its results.")
+        ((key, values),) = parse_assignments(sweep).items()
+        swept = jobs.sweep(
+            paths, key, values.split(","), scoring, by=by, output=output, plot=plot, assets=assets, batch=batch
+        )
+        _show_sweep(swept, style, by)
+        return conclude(swept.errors, swept.written, any(run.scores for runs in swept.points.values() for run in runs))
+
+
+def choose_format(named: Format | None, as_json: bool, default: Format = Format.table) -> Format:
+    if as_json and named not in (None, Format.json):
+        raise UsageError(f"--json and --format {named} ask for different things. Give one.")
+    return Format.json if as_json else named or default
+
+
+def show_scoreboard(board: "Scoreboard", style: Format = Format.table, by: "Breakdown | None" = None) -> None:
+    from clawback.replay.score import documents, formats, tables
+
+    if style is Format.json:
+        say_json(documents.summary_document(board.runs, by))
+    elif style is Format.csv:
+        say(formats.to_csv(documents.summary_rows(board.runs, by)).rstrip("\n"))
+    else:
+        show_tables(tables.summary_tables(board.runs, by), style)
+
+
+def _show_episodes(board: "Scoreboard", style: Format) -> None:
+    from clawback.replay.score import documents, formats, tables
+
+    if style is Format.json:
+        for entry in (entry for run in board.runs for entry in run.entries):
+            if entry.score and entry.state != "duplicate":
+                say(entry.score.to_json())
+            elif entry.state != "unreadable":
+                note(f"{entry.name} is {entry.state}: {entry.reason}")
+    elif style is Format.csv:
+        say(formats.to_csv(documents.episode_rows(board.runs)).rstrip("\n"))
+    else:
+        show_tables(tables.episode_tables(board.runs), style)
+
+
+def _show_sweep(sweep: "Sweep", style: Format, by: "Breakdown | None") -> None:
+    from clawback.jobs.score_files import sweep_csv
+    from clawback.replay.score import documents, tables
+
+    if style is Format.json:
+        say_json(documents.sweep_document(sweep.key, sweep.points, by))
+    elif style is Format.csv:
+        say(sweep_csv(sweep.key, sweep.points, by).rstrip("\n"))
+    else:
+        show_tables(tables.sweep_tables(sweep.key, sweep.points, by), style)
+        if not sweep.written:
+            note("--output DIR saves this sweep with a plot of every metric that moves.")
+
+
+def show_tables(tables: Sequence["Table"], style: Format) -> None:
+    from clawback.replay.score.formats import to_markdown
+
+    if style is Format.markdown:
+        return say(to_markdown(tables).rstrip("\n"))
+    for index, table in enumerate(tables):
+        if index:
+            say()
+        if table.title:
+            say(table.title)
+        if table.rows:
+            show_table(table.columns, table.rows, left=table.left)
+        if table.notes:
+            say("\n".join(["", *table.notes]))
+    return None
+
+
+def conclude(errors: Sequence[str], written: Sequence[Path] = (), any_scored: bool = True) -> None:
+    for path in written:
+        note(f"Saved {path}")
+    for error in errors[:_MAX_ERRORS]:
+        complain(error)
+    if len(errors) > _MAX_ERRORS:
+        complain(f"And {len(errors) - _MAX_ERRORS} more.")
+    if not any_scored and not errors:
+        complain("No episode could be scored.")
+    if errors or not any_scored:
+        raise typer.Exit(1)

@@ -1,0 +1,124 @@
+"""The files around scoring: the plans that it reads, and the results that it writes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from clawback.batch import BatchOptions
+from clawback.core.errors import ClawbackError, UsageError
+from clawback.core.files import read_bytes, read_model, write_atomically
+from clawback.core.record import Foreign
+from clawback.core.scene.episodes import scene_label
+from clawback.core.scene.plan import PLAN_FILE, PlannedRollout, read_plan
+from clawback.core.store import METRICS_FILE, STORE_NAME
+from clawback.jobs.sources import Paths, Source
+from clawback.replay.score import EpisodeScore, Summary
+from clawback.replay.score.documents import summary_document, summary_rows, sweep_document
+from clawback.replay.score.formats import to_csv
+from clawback.replay.score.result import EpisodeName, to_json
+from clawback.replay.score.runs import root_of
+from clawback.replay.score.summary import Breakdown
+
+SUMMARY_FILE = "metrics_summary.json"
+
+
+def find_plans(
+    paths: Paths, sources: Sequence[Source], episodes: str | Path | None
+) -> tuple[dict[Path, frozenset[str]], list[str]]:
+    """What each output folder should hold, and the errors. A plan above PATH is not PATH's to answer for."""
+    roots = dict.fromkeys(root_of(_absolute(source.folder)) for source in sources)
+    if episodes:
+        return dict.fromkeys(roots, _listed(Path(episodes))), []
+    trees = [_absolute(tree) for tree in _folders(paths)]
+    nearby = {*roots, *trees, *(plan.parent for root in roots for plan in _sibling_plans(root, trees))}
+    plans, errors = {}, []
+    for root in sorted(root for root in nearby if any(map(root.is_relative_to, trees))):
+        try:
+            if plan := read_plan(root):
+                plans[root] = frozenset(map(_name, plan.rollouts))
+        except ClawbackError as error:
+            errors.append(str(error))
+    return plans, errors
+
+
+def _sibling_plans(root: Path, trees: Sequence[Path]) -> list[Path]:
+    """A shard that died before its first rollout leaves only its plan."""
+    return list(root.parent.glob(f"*/{PLAN_FILE}")) if any(map(root.parent.is_relative_to, trees)) else []
+
+
+class _EpisodeList(Foreign):
+    episodes: list[EpisodeName]
+
+
+def _listed(path: Path) -> frozenset[str]:
+    rows = read_model(_EpisodeList, path).episodes
+    return frozenset(row.model_copy(update={"scene_id": scene_label(row.scene_id)}).name for row in rows)
+
+
+def _name(planned: PlannedRollout) -> str:
+    return EpisodeName(**dict(planned)).name
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it has in the tree
+
+
+def _folders(paths: Paths) -> list[Path]:
+    items = [paths] if isinstance(paths, str | os.PathLike | Source) else paths
+    return [Path(item) for item in items if not isinstance(item, Source) and Path(item).is_dir()]
+
+
+def summary_path(
+    paths: Paths, sources: Sequence[Source], output: str | Path | None, as_saved: bool, batch: BatchOptions
+) -> Path:
+    """Where the summary goes. HumanCLAW's own gives way only to a summary of the same saved scores."""
+    trees = [tree for tree in _folders(paths) if _absolute(tree) != _absolute(sources[0].path)]
+    if not output and len(sources) > 1 and len(trees) != 1:
+        raise UsageError(f"--write-json saves {SUMMARY_FILE} in PATH, so name one folder, or use --output.")
+    folder = Path(output) if output else trees[0] if trees else sources[0].folder
+    if batch.shard:
+        return folder / SUMMARY_FILE.replace(".", ".shard_{}_of_{}.".format(*batch.shard))
+    if not as_saved:
+        _keep_foreign(folder / SUMMARY_FILE)
+    return folder / SUMMARY_FILE
+
+
+def _keep_foreign(path: Path) -> None:
+    if path.is_file() and (data := read_bytes(path)) and b'"contact_source"' not in data:
+        raise ClawbackError(f"{path} was not written by Clawback, and is never replaced. Name another --output.")
+
+
+def write_score(score: EpisodeScore, folder: Path) -> None:
+    if not (folder / STORE_NAME).exists():
+        _keep_foreign(folder / METRICS_FILE)
+    write_atomically(folder / METRICS_FILE, score.to_json(indent=2) + "\n")
+
+
+def write_summary(runs: Sequence[Summary], by: Breakdown | None, path: Path) -> Path:
+    write_atomically(path, to_json(summary_document(runs, by), indent=2) + "\n")
+    return path
+
+
+def sweep_csv(key: str, points: Mapping[float, Sequence[Summary]], by: Breakdown | None) -> str:
+    return to_csv([{key: value, **row} for value, runs in points.items() for row in summary_rows(runs, by)])
+
+
+def write_sweep(
+    key: str,
+    points: Mapping[float, Sequence[Summary]],
+    by: Breakdown | None,
+    output: str | Path | None,
+    plot: str | Path | None,
+) -> tuple[Path, ...]:
+    written = []
+    if output:
+        written = [Path(output, f"sweep_{key}{suffix}") for suffix in (".json", ".csv")]
+        write_atomically(written[0], to_json(sweep_document(key, points, by), indent=2) + "\n")
+        write_atomically(written[1], sweep_csv(key, points, by))
+        plot = plot or written[0].with_suffix(".png")
+    if plot and any(run.scores for runs in points.values() for run in runs):
+        from clawback.compose.sweep_plot import plot_sweep
+
+        plot_sweep(key, points, Path(plot))
+        written.append(Path(plot))
+    return tuple(written)

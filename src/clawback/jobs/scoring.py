@@ -1,0 +1,115 @@
+"""What a worker does for one rollout of `metrics`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from clawback.core.errors import ClawbackError, CorruptError
+from clawback.core.scene.assets import AssetOptions
+from clawback.core.store import METRICS_FILE, Recording
+from clawback.jobs.score_files import write_score
+from clawback.jobs.sources import Source, open_source, output_folder
+from clawback.replay.humanclaw.folder import MANIFEST
+from clawback.replay.mtc.result import VALUE_LABELS, MtcScore
+from clawback.replay.score import Entry, EpisodeScore, Event, Rules
+from clawback.replay.score.custom import CustomMetric, load_metrics, measure
+from clawback.replay.score.episode import score_evidence
+from clawback.replay.score.events import in_order
+from clawback.replay.score.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Request:
+    rules: tuple[Rules, ...]
+    assets: AssetOptions
+    custom: tuple[str | Path | CustomMetric, ...]
+    mtc: bool
+    contacts: Literal["estimated", "replayed"]
+    keep_saved: bool  # Read a HumanCLAW folder's metrics.json instead of scoring it.
+    keep_mtc: bool  # Hand back the depth of every frame, for a plot.
+    write: bool
+    output: str | Path | None
+    keep_events: bool = True
+
+
+@dataclass(frozen=True)
+class Scored:
+    entries: tuple[Entry, ...]  # One for each of the request's rules.
+    mtc: MtcScore | None = None
+
+
+def score_source(source: Source, request: Request) -> Scored:
+    folder = Path(os.path.abspath(source.folder))  # noqa: PTH100 - a link keeps the name that it has in the tree
+    if source.kind == "humanclaw" and (entry := _without_scoring(source.path, folder, request.keep_saved)):
+        scored = Scored((entry,) * len(request.rules))
+    else:
+        scored = _score(open_source(source, request.assets, contacts=request.contacts), folder, request)
+    destination = output_folder(source, request.output)
+    is_theirs = source.kind == "humanclaw" and destination.exists() and destination.samefile(source.path)
+    if request.write and not is_theirs and (score := scored.entries[0].score):
+        write_score(score, destination)
+    return scored
+
+
+def _without_scoring(path: Path, folder: Path, keep_saved: bool) -> Entry | None:
+    """The entry of a HumanCLAW folder, unless it is to be imported and scored."""
+    from clawback.replay.score.saved import read_score
+
+    has_scores, has_poses = (path / METRICS_FILE).exists(), (path / MANIFEST).exists()
+    if not has_scores and not has_poses:
+        return Entry(folder, "incomplete", reason="it was killed before it saved any pose")
+    if keep_saved and has_scores:
+        return Entry.of(folder, read_score(path))
+    if keep_saved:
+        return Entry(folder, "missing", reason=f"no {METRICS_FILE}; --rules humanclaw scores it from its poses")
+    if not has_poses:
+        raise ClawbackError(
+            f"{path} has a {METRICS_FILE} but no {MANIFEST}, so it cannot be scored again. "
+            "Give the whole rollout, or run plain `clawback metrics` to summarise the saved scores."
+        )
+    return None
+
+
+def _score(recording: Recording, folder: Path, request: Request) -> Scored:
+    evidence, functions = Evidence(recording), load_metrics(request.custom)
+    mtc, mtc_errors = _measure_mtc(recording, request.assets) if request.mtc else (None, ())
+    entries = []
+    for rules in request.rules:
+        score = score_evidence(evidence, rules)
+        custom, errors = measure(functions, recording, rules)
+        score = _with_mtc(score, mtc, recording) if request.mtc else score
+        score = score.model_copy(update={"custom": custom, "events": score.events if request.keep_events else ()})
+        entries.append(Entry.of(folder, score, (*errors, *mtc_errors)))
+    return Scored(tuple(entries), mtc if request.keep_mtc else None)
+
+
+def _measure_mtc(recording: Recording, assets: AssetOptions) -> tuple[MtcScore | None, tuple[str, ...]]:
+    from clawback.replay.mtc.recording import measure_recording
+
+    try:
+        return measure_recording(recording, assets), ()
+    except CorruptError:
+        raise
+    except ClawbackError as error:
+        return None, (f"The MTC metrics failed: {error}",)
+
+
+def _with_mtc(score: EpisodeScore, mtc: MtcScore | None, recording: Recording) -> EpisodeScore:
+    if mtc is None:
+        return score.model_copy(update={"mtc": dict.fromkeys(VALUE_LABELS)})
+    events = [
+        Event(
+            kind="penetration",
+            frame=found.frame,
+            last_frame=found.last_frame,
+            step=int(recording.frame_step[found.frame]),
+            text=f"{found.link} is {found.depth_m * 100:.1f} cm inside {found.object}",
+            link=found.link,
+            other=found.object,
+            depth_m=found.depth_m,
+        )
+        for found in (mtc.penetration.events if mtc.penetration else ())
+    ]
+    added = {"mtc": mtc.values(), "events": in_order([*score.events, *events]), "notes": (*score.notes, *mtc.notes)}
+    return score.model_copy(update=added)
