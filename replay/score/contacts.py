@@ -46,7 +46,7 @@ def collisions(recording: Recording, rules: Rules) -> Contacts | None:
         return None
     height_m = contacts.point[:, 1].astype(np.float64) - world.floor.height_m
     high = height_m > rules.contact_height_m(world.floor)
-    return contacts[high & (contacts.frame != RESET_FRAME) & ~_is_dynamic(world)[contacts.other]]
+    return _in_motion(contacts, high & ~_is_dynamic(world)[contacts.other])
 
 
 def seat_contacts(recording: Recording) -> Contacts | None:
@@ -54,7 +54,7 @@ def seat_contacts(recording: Recording) -> Contacts | None:
     contacts, goals = recording.contacts, recording.header.world.goals
     if contacts is None or not goals:
         return None
-    pelvis = contacts[(contacts.link == LINK_INDEX["pelvis"]) & (contacts.frame != RESET_FRAME)]
+    pelvis = _in_motion(contacts, contacts.link == LINK_INDEX["pelvis"])
     return pelvis[np.isin(pelvis.other, [goal.other for goal in goals])]
 
 
@@ -63,7 +63,7 @@ def disturbances(recording: Recording) -> tuple[Disturbance, ...] | None:
     contacts, world = recording.contacts, recording.header.world
     if contacts is None:
         return None
-    touches = contacts[_is_dynamic(world)[contacts.other] & (contacts.frame != RESET_FRAME)]
+    touches = _in_motion(contacts, _is_dynamic(world)[contacts.other])
     if not len(touches):
         return ()
     touched = np.full(len(world.names), _NEVER)
@@ -97,6 +97,10 @@ def spread(touched: Ints, pairs: Pairs) -> tuple[Ints, Ints]:
         earliest = rows[frame[rows] == since[target[rows]]]
         reached_by[target[earliest]] = source[earliest]
     return since, reached_by
+
+
+def _in_motion(contacts: Contacts, wanted: Bools) -> Contacts:
+    return contacts[np.flatnonzero(wanted & (contacts.frame != RESET_FRAME))]
 
 
 def _length(positions: Floats) -> float | None:

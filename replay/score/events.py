@@ -1,5 +1,6 @@
 """The moments of an episode that a reviewer would want to see."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,6 +12,8 @@ from clawback.core.store import Recording
 from clawback.replay.score.evidence import Evidence
 from clawback.replay.score.result import Event, EventKind
 from clawback.replay.score.rules import Rules
+
+_HASH_TAIL = re.compile(r"(?<=[0-9a-f]{8})[0-9a-f]{32}(?![0-9a-f])")
 
 
 def find_events(evidence: Evidence, rules: Rules, collisions: Contacts | None) -> tuple[Event, ...]:
@@ -31,15 +34,23 @@ def in_order(events: Iterable[Event]) -> tuple[Event, ...]:
     return tuple(sorted(events, key=lambda event: (event.frame, event.step)))
 
 
+def spoken(recording: Recording, handle: str) -> str:
+    """An object's name in a sentence: a goal by its category, and any other without the tail of its hash."""
+    world = recording.header.world
+    if any(world.names[goal.other] == handle for goal in world.goals or ()):
+        return f"the {recording.header.episode.target}"
+    return "the building" if handle == world.names[0] else _HASH_TAIL.sub("", handle).removesuffix("_:0000")
+
+
 def _initial_penetration(recording: Recording, rules: Rules) -> Iterator[Event]:
     if (contacts := recording.contacts) is None:
         return
-    deep = contacts[(contacts.frame == RESET_FRAME) & (contacts.depth > rules.initial_penetration_threshold_m)]
-    if len(deep):
-        row = deep.depth.argmax()
-        link, other = LINK_NAMES[deep.link[row]], recording.header.world.names[deep.other[row]]
-        depth_m = float(deep.depth[row])
-        text = f"{link} starts {depth_m * 100:.1f} cm inside {other}"
+    initial = contacts[np.flatnonzero(contacts.frame == RESET_FRAME)]
+    if float(initial.depth.max(initial=0.0)) > rules.initial_penetration_threshold_m:
+        row = initial.depth.argmax()
+        link, other = LINK_NAMES[initial.link[row]], recording.header.world.names[initial.other[row]]
+        depth_m = float(initial.depth[row])
+        text = f"{link} starts {depth_m * 100:.1f} cm inside {spoken(recording, other)}"
         yield Event(
             kind="initial_penetration", frame=RESET_FRAME, step=0, text=text, link=link, other=other, depth_m=depth_m
         )
@@ -71,7 +82,7 @@ def _collisions(recording: Recording, hits: Contacts | None) -> Iterator[Event]:
             frame=int(hits.frame[rows[0]]),
             last_frame=int(hits.frame[rows[-1]]),
             step=int(steps[rows[0]]),
-            text=f"{who} hit {other}",
+            text=f"{who} hit {spoken(recording, other)}",
             link=links[0],
             other=other,
             depth_m=max(float(hits.depth[rows].max()), 0.0),
@@ -88,7 +99,7 @@ def _disturbances(evidence: Evidence) -> Iterator[Event]:
             kind="disturbance",
             frame=found.frame,
             step=int(recording.frame_step[found.frame]),
-            text=f"{found.cause} touched {other}{moved}",
+            text=f"{spoken(recording, found.cause)} touched {spoken(recording, other)}{moved}",
             link=found.cause if found.by_body else None,
             other=other,
             point=_point(found.position),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from clawback.batch import BatchOptions, Outcome
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.score_files import find_plans, summary_path, write_score, write_summary, write_sweep
+from clawback.jobs.score_files import absolute, find_plans, summary_path, write_score, write_summary, write_sweep
 from clawback.jobs.scoring import Request, Scored, score_source
 from clawback.jobs.sources import Paths, Source, find_sources, run_on_sources
 from clawback.replay.score import Entry, EpisodeScore, Rules, Summary, score_recording, summarise
@@ -165,10 +164,18 @@ def _score(
     plans, errors = ({}, []) if batch.shard else find_plans(paths, sources, scoring.episodes)
     outcomes = run_on_sources(functools.partial(score_source, request=request), sources, batch)
     by_name = {source.name: source for source in sources}
-    scored = [_or_unreadable(outcome, by_name[outcome.name], len(request.rules)) for outcome in outcomes]
-    for outcome, each in zip(outcomes, scored, strict=True):
-        problems = [each.entries[0].reason] if outcome.error else [e for entry in each.entries for e in entry.errors]
-        errors += [f"{outcome.name}: {problem}" for problem in dict.fromkeys(problems)]
+    results = {each.name: _or_unreadable(each, by_name[each.name], len(request.rules)) for each in outcomes}
+    # Scores that an earlier --output left in the tree are no further rollouts.
+    digests = {s.content_digest for each in results.values() if (s := each.entries[0].score) and not each.derived_from}
+    results = {
+        name: each for name, each in results.items() if not each.derived_from or each.derived_from not in digests
+    }
+    for name, each in results.items():
+        problems = (
+            e for entry in each.entries for e in ([entry.reason] if entry.state == "unreadable" else entry.errors)
+        )
+        errors += [f"{name}: {problem}" for problem in dict.fromkeys(problems)]
+    scored = list(results.values())
     columns = zip(*(each.entries for each in scored), strict=True)
     return [summarise(entries, plans, scoring.seed) for entries in columns], tuple(errors), scored
 
@@ -177,4 +184,4 @@ def _or_unreadable(outcome: Outcome[Scored], source: Source, count: int) -> Scor
     if outcome.ok:
         return outcome.unwrap()
     reason = f"{outcome.error}{f' Log: {outcome.log}' if outcome.log else ''}"
-    return Scored((Entry(Path(os.path.abspath(source.folder)), "unreadable", reason=reason),) * count)  # noqa: PTH100
+    return Scored((Entry(absolute(source.folder), "unreadable", reason=reason),) * count)

@@ -26,10 +26,10 @@ def find_plans(
     paths: Paths, sources: Sequence[Source], episodes: str | Path | None
 ) -> tuple[dict[Path, frozenset[str]], list[str]]:
     """What each output folder should hold, and the errors. A plan above PATH is not PATH's to answer for."""
-    roots = dict.fromkeys(root_of(_absolute(source.folder)) for source in sources)
+    roots = dict.fromkeys(root_of(absolute(source.folder)) for source in sources)
     if episodes:
         return dict.fromkeys(roots, _listed(Path(episodes))), []
-    trees = [_absolute(tree) for tree in _folders(paths)]
+    trees = [absolute(tree) for tree in _folders(paths)]
     nearby = {*roots, *trees, *(plan.parent for root in roots for plan in _sibling_plans(root, trees))}
     plans, errors = {}, []
     for root in sorted(root for root in nearby if any(map(root.is_relative_to, trees))):
@@ -59,7 +59,7 @@ def _name(planned: PlannedRollout) -> str:
     return EpisodeName(**dict(planned)).name
 
 
-def _absolute(path: Path) -> Path:
+def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it has in the tree
 
 
@@ -72,7 +72,7 @@ def summary_path(
     paths: Paths, sources: Sequence[Source], output: str | Path | None, as_saved: bool, batch: BatchOptions
 ) -> Path:
     """Where the summary goes. HumanCLAW's own gives way only to a summary of the same saved scores."""
-    trees = [tree for tree in _folders(paths) if _absolute(tree) != _absolute(sources[0].path)]
+    trees = [tree for tree in _folders(paths) if absolute(tree) != absolute(sources[0].path)]
     if not output and len(sources) > 1 and len(trees) != 1:
         raise UsageError(f"--write-json saves {SUMMARY_FILE} in PATH, so name one folder, or use --output.")
     folder = Path(output) if output else trees[0] if trees else sources[0].folder

@@ -1,6 +1,5 @@
 """What a worker does for one rollout of `metrics`."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,14 +7,14 @@ from typing import Literal
 from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import METRICS_FILE, Recording
-from clawback.jobs.score_files import write_score
+from clawback.jobs.score_files import absolute, write_score
 from clawback.jobs.sources import Source, open_source, output_folder
 from clawback.replay.humanclaw.folder import MANIFEST
 from clawback.replay.mtc.result import VALUE_LABELS, MtcScore
 from clawback.replay.score import Entry, EpisodeScore, Event, Rules
 from clawback.replay.score.custom import CustomMetric, load_metrics, measure
 from clawback.replay.score.episode import score_evidence
-from clawback.replay.score.events import in_order
+from clawback.replay.score.events import in_order, spoken
 from clawback.replay.score.evidence import Evidence
 
 
@@ -37,38 +36,38 @@ class Request:
 class Scored:
     entries: tuple[Entry, ...]  # One for each of the request's rules.
     mtc: MtcScore | None = None
+    derived_from: str | None = None  # The content digest in a lone metrics.json of ours.
 
 
 def score_source(source: Source, request: Request) -> Scored:
-    folder = Path(os.path.abspath(source.folder))  # noqa: PTH100 - a link keeps the name that it has in the tree
-    if source.kind == "humanclaw" and (entry := _without_scoring(source.path, folder, request.keep_saved)):
-        scored = Scored((entry,) * len(request.rules))
-    else:
-        scored = _score(open_source(source, request.assets, contacts=request.contacts), folder, request)
+    folder = absolute(source.folder)
+    scored = _without_scoring(source.path, folder, request) if source.kind == "humanclaw" else None
+    scored = scored or _score(open_source(source, request.assets, contacts=request.contacts), folder, request)
     destination = output_folder(source, request.output)
     is_theirs = source.kind == "humanclaw" and destination.exists() and destination.samefile(source.path)
-    if request.write and not is_theirs and (score := scored.entries[0].score):
+    if request.write and not is_theirs and not scored.derived_from and (score := scored.entries[0].score):
         write_score(score, destination)
     return scored
 
 
-def _without_scoring(path: Path, folder: Path, keep_saved: bool) -> Entry | None:
-    """The entry of a HumanCLAW folder, unless it is to be imported and scored."""
+def _without_scoring(path: Path, folder: Path, request: Request) -> Scored | None:
+    """What a folder in HumanCLAW's layout amounts to, unless it is to be imported and scored."""
     from clawback.replay.score.saved import read_score
 
     has_scores, has_poses = (path / METRICS_FILE).exists(), (path / MANIFEST).exists()
-    if not has_scores and not has_poses:
-        return Entry(folder, "incomplete", reason="it was killed before it saved any pose")
-    if keep_saved and has_scores:
-        return Entry.of(folder, read_score(path))
-    if keep_saved:
-        return Entry(folder, "missing", reason=f"no {METRICS_FILE}; --rules humanclaw scores it from its poses")
-    if not has_poses:
-        raise ClawbackError(
-            f"{path} has a {METRICS_FILE} but no {MANIFEST}, so it cannot be scored again. "
-            "Give the whole rollout, or run plain `clawback metrics` to summarise the saved scores."
-        )
-    return None
+    if has_poses and not request.keep_saved:
+        return None
+    saved = read_score(path) if has_scores else None
+    if saved and request.keep_saved:
+        entry = Entry.of(folder, saved)
+    elif saved:
+        reason = f"It has a {METRICS_FILE} but no poses, so it cannot be scored again. Plain `metrics` summarises it."
+        entry = Entry(folder, "unreadable", reason=reason)
+    elif has_poses:
+        entry = Entry(folder, "missing", reason=f"no {METRICS_FILE}; --rules humanclaw scores it from its poses")
+    else:
+        entry = Entry(folder, "incomplete", reason="it was killed before it saved any pose")
+    return Scored((entry,) * len(request.rules), derived_from=saved.content_digest if saved and not has_poses else None)
 
 
 def _score(recording: Recording, folder: Path, request: Request) -> Scored:
@@ -104,7 +103,7 @@ def _with_mtc(score: EpisodeScore, mtc: MtcScore | None, recording: Recording) -
             frame=found.frame,
             last_frame=found.last_frame,
             step=int(recording.frame_step[found.frame]),
-            text=f"{found.link} is {found.depth_m * 100:.1f} cm inside {found.object}",
+            text=f"{found.link} is {found.depth_m * 100:.1f} cm inside {spoken(recording, found.object)}",
             link=found.link,
             other=found.object,
             depth_m=found.depth_m,

@@ -57,7 +57,8 @@ def test_true_evidence_gives_every_reported_value(humanclaw, imported, tmp_path,
     tolerances = {f"success.{DISTANCE}": 0.03, "body_scene.episode_floor_y": 1e-5}
     for key, value in dotted(reported(humanclaw, name)):
         if not key.endswith(("initial_penetration_depth_m", "initial_penetration_detected")):
-            assert ours[key] == pytest.approx(value, abs=tolerances.get(key, 1e-9), rel=0), key
+            expected = pytest.approx(value, abs=tolerances.get(key, 1e-9)) if isinstance(value, float) else value
+            assert ours[key] == expected, key
 
 
 @pytest.mark.parametrize("name", SCORED)
