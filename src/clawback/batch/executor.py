@@ -27,7 +27,7 @@ class Runner(Protocol):
     def close(self) -> None: ...
 
 
-def run_jobs(jobs: Iterable[Job[T]], options: BatchOptions = BatchOptions()) -> list[Outcome[T]]:  # noqa: B008
+def run_jobs(jobs: Iterable[Job[T]], options: BatchOptions = BatchOptions()) -> list[Outcome[T]]:
     """An outcome for each job of the shard, in the order given. A job's failure is in its outcome, never raised.
 
     A lone job runs in this process, unless an option needs a worker. After a `PermanentError` no further job starts.

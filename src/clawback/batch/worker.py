@@ -17,6 +17,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import IO, TypeVar
 
 import cloudpickle
@@ -26,7 +27,7 @@ from clawback.batch.job import Attempt, LostError, attempt
 T = TypeVar("T")
 
 MAX_JOBS = 1000  # A worker is replaced after this many jobs,
-MAX_GROWTH_BYTES = 1 << 30  # or once its peak memory is this far above that of its first job.
+MAX_GROWTH_BYTES = 1 << 30  # or once its memory has grown by this much since its first job.
 MAX_OUTPUT_BYTES = 1 << 20
 _START = "import sys; sys.path[:] = sys.argv[2:]; from clawback.batch.worker import serve; serve(int(sys.argv[1]))"
 
@@ -34,8 +35,8 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from clawback.batch.worker imp
 class Worker:
     """Runs one job at a time. The process starts when it is first needed, and again after it is lost or worn out."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, environment: Mapping[str, str], folder: str | None = None) -> None:
+        self._environment, self._folder = environment, folder
         self._process: _Process | None = None
         self._lock = threading.Lock()
         self._interrupted = False
@@ -48,7 +49,7 @@ class Worker:
         with self._lock:
             if self._interrupted:
                 return _lost("It was interrupted."), ""
-            process = self._process = self._process or _Process(self._environment)
+            process = self._process = self._process or _Process(self._environment, self._folder)
         reply, reusable = process.exchange(call, timeout_s)
         output = process.take_output()
         if not reusable:
@@ -80,7 +81,7 @@ def _lost(message: str) -> bytes:
 
 
 class _Process:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], folder: str | None) -> None:
         self._output: IO[bytes] = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - open until `close`
         self._connection, theirs = Pipe()
         with theirs:
@@ -90,6 +91,7 @@ class _Process:
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[theirs.fileno()],
+                cwd=folder,
                 env={**os.environ, **environment},
                 start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops its workers.
             )
@@ -149,7 +151,7 @@ def serve(descriptor: int) -> None:
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)  # A hung job's log then shows where it hung.
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    first_peak = None
+    first_size = None
     for count in range(1, MAX_JOBS + 1):
         try:
             call = connection.recv_bytes()
@@ -157,8 +159,8 @@ def serve(descriptor: int) -> None:
             break
         result = attempt(lambda: pickle.loads(call)())  # noqa: B023 - called at once
         packed = attempt(lambda: cloudpickle.dumps(result))  # noqa: B023
-        first_peak = first_peak or _peak_bytes()
-        worn = count == MAX_JOBS or _peak_bytes() - first_peak > MAX_GROWTH_BYTES
+        first_size = first_size or _resident_bytes()
+        worn = count == MAX_JOBS or _resident_bytes() - first_size > MAX_GROWTH_BYTES
         reusable = not worn and not isinstance(result.error, LostError)
         connection.send_bytes(bytes([reusable]) + (packed.value or pickle.dumps(packed)))
     os._exit(0)  # Tearing down an interpreter that holds an engine and a GL context only costs time.
@@ -170,5 +172,7 @@ def _die_with_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def _resident_bytes() -> int:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()  # ru_maxrss is inherited.

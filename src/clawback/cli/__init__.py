@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,8 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A failure is one message on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             typer.main.get_command(build_app(*arguments[:1]))(arguments, prog_name="clawback")

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MAX_NAMES = 20
-
 
 def say(text: object = "") -> None:
     """A line of the result, never wrapped."""
@@ -74,9 +72,8 @@ def finish(outcomes: Sequence[Outcome[T]], exit_code: int = 0) -> None:
         elif outcome.error and not isinstance(outcome.error, NotRunError):
             failures.setdefault(f"{outcome.error}{_log(outcome)}", []).append(outcome)
     for message, failed in failures.items():
-        names = ", ".join(outcome.name for outcome in failed[:_MAX_NAMES])
-        more = f" and {len(failed) - _MAX_NAMES} more" if len(failed) > _MAX_NAMES else ""
-        complain(message if len(outcomes) == 1 else f"{names}{more}: {message}")
+        names = ", ".join(outcome.name for outcome in failed)
+        complain(message if len(outcomes) == 1 else f"{names}: {message}")
     if len(outcomes) > 1:
         done = sum(outcome.ok for outcome in outcomes)
         counts = (len(outcomes) - done - skipped, "failed"), (skipped, "not started")

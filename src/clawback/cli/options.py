@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
 from clawback.batch import BatchOptions, Shard
 from clawback.batch.options import parse_devices
@@ -25,6 +26,7 @@ __all__ = ["AssetOptions", "BatchOptions", "Force", "Json", "OptionalOutput", "O
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
+_HIDDEN_NAMES = "--output-dir", "--output-root", "--max-parallel", "--gpus"
 _OUTPUT_NAMES = "--output", "--output-dir", "--output-root", "-o"
 Output: TypeAlias = Annotated[Path, typer.Option(*_OUTPUT_NAMES, metavar="DIR", help="Where to write.")]
 OptionalOutput: TypeAlias = Annotated[
@@ -41,10 +43,18 @@ def command(app: typer.Typer, name: str, *aliases: str) -> Callable[[Function], 
     def add(function: Function) -> Function:
         expanded = _expand(function)
         for spelling in (name, *aliases):
-            app.command(spelling, hidden=spelling != name)(expanded)
+            app.command(spelling, cls=_Command, hidden=spelling != name)(expanded)
         return function
 
     return add
+
+
+class _Command(TyperCommand):
+    def format_help(self, *arguments: object) -> None:
+        """HumanCLAW's spellings of an option work, but would crowd its line."""
+        for parameter in self.params:
+            parameter.opts = [name for name in parameter.opts if name not in _HIDDEN_NAMES] or parameter.opts
+        super().format_help(*arguments)  # type: ignore[arg-type]
 
 
 def _expand(function: Callable[..., None]) -> Callable[..., None]:
@@ -66,7 +76,7 @@ def _expand(function: Callable[..., None]) -> Callable[..., None]:
 def _paths(
     path: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="PATH...", help="A rollout or a tree of them: ours, packed, or HumanCLAW's."),
+        typer.Argument(metavar="PATH", help="A rollout or a tree of them: ours, packed, or HumanCLAW's."),
     ] = None,
     rollout_dir: Annotated[list[Path] | None, typer.Option("--rollout-dir", "--input-root", hidden=True)] = None,
     manifest: Annotated[

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 import re
 import zipfile
@@ -13,14 +14,16 @@ from typing import Literal, TypeAlias, TypeVar
 from clawback.batch import BatchOptions, Job, Outcome, run_jobs
 from clawback.core import cache
 from clawback.core.errors import ClawbackError, CorruptError, UsageError
-from clawback.core.files import digest, parse_json, read_bytes, read_model, sha256_file, validate
+from clawback.core.files import digest, read_model, sha256_file
 from clawback.core.record import Foreign
-from clawback.core.scene.assets import AssetOptions, Assets, find_assets
+from clawback.core.scene.assets import AssetOptions, Assets, find_assets, follow_hints
 from clawback.core.store import EARLIER_FOLDER, METRICS_FILE, STORE_NAME, Recording
+from clawback.core.store.layout import HEADER, METADATA_FILE
+from clawback.jobs.archive import PACK_NAME, is_pack, packed_assets
+from clawback.jobs.manifest import read_rows
 
 T = TypeVar("T")
 
-PACK_NAME = f"{STORE_NAME}.zip"
 RENDER_REPORT = "render_report.json"
 _HUMANCLAW_FILE = re.compile(
     r"replay_manifest\.json|trajectory_(before|after)\.npz|step\d+_(percept_mid_low|verifier)\.json|"
@@ -39,6 +42,10 @@ class Source:
     @property
     def name(self) -> str:
         return str(self.relative if self.relative.parts else self.folder)
+
+    @property
+    def identity(self) -> tuple[str, Path | None]:
+        return os.path.realpath(self.path), self.trajectory
 
     @property
     def scene(self) -> str:
@@ -86,27 +93,27 @@ def _distinct(sources: list[Source]) -> list[Source]:
     by_path: dict[tuple[str, Path | None], Source] = {}
     by_place: dict[Path, Source] = {}
     for source in sources:
-        if by_path.setdefault((os.path.realpath(source.path), source.trajectory), source) is not source:
+        if by_path.setdefault(source.identity, source) is not source:
             continue
         if (other := by_place.setdefault(source.relative, source)) is not source:
             raise ClawbackError(f"{other.path} and {source.path} are both called {source.name!r}. Rename one.")
     return list(by_place.values())
 
 
-def _search(root: Path, renders: bool = False) -> Iterator[Source]:
+def _search(root: Path, renders: bool = False, depth: float = math.inf) -> Iterator[Source]:
     if not root.exists():
         raise UsageError(f"{root} does not exist. Name a rollout's folder, or a tree of them.")
     if root.is_file():
         if root.suffix.lower() != ".zip" and not zipfile.is_zipfile(root):
             raise UsageError(f"{root} is not a rollout. Name a rollout's folder, a packed zip, or a tree of them.")
         yield _packed(root)
-    elif root.suffix == ".zarr" or (root / "zarr.json").exists():
-        yield Source("store", root, root.parent if root.name == STORE_NAME else _without_suffixes(root))
+    elif root.suffix == ".zarr" or (root / METADATA_FILE).exists():
+        yield _store(root)
     else:
-        yield from _walk(root, _rendered if renders else _sources_in)
+        yield from _walk(root, _rendered if renders else _sources_in, depth)
 
 
-def _walk(root: Path, look: Callable[[Path, list[str]], list[Source]]) -> Iterator[Source]:
+def _walk(root: Path, look: Callable[[Path, list[str]], list[Source]], depth: float) -> Iterator[Source]:
     """Links to folders are followed last, so that a rollout is known by its real place if that is in the tree."""
     seen: set[tuple[int, int]] = set()
     folders, links = [root], list[Path]()
@@ -122,37 +129,37 @@ def _walk(root: Path, look: Callable[[Path, list[str]], list[Source]]) -> Iterat
             raise ClawbackError(f"Cannot search {folder}: {error.strerror}. Check its permissions.") from None
         found = look(folder, [entry.name for entry in entries])
         yield from found
-        for entry in reversed(entries):
+        is_rollout = folder.name.startswith("rollout_") or any(source.folder == folder for source in found)
+        for entry in reversed(entries) if len(folder.parts) - len(root.parts) < depth else ():
             skipped = entry.name.endswith(".zarr") or entry.name == "lost+found"
-            superseded = entry.name == EARLIER_FOLDER and (found or folder.name.startswith("rollout_"))
+            superseded = entry.name == EARLIER_FOLDER and is_rollout
             if entry.is_dir() and not skipped and not superseded:
                 (links if entry.is_symlink() else folders).append(folder / entry.name)
 
 
 def _sources_in(folder: Path, names: list[str]) -> list[Source]:
+    """A rollout's folder is one source, even if it also holds the same rollout in another form."""
     if STORE_NAME in names:
         return [Source("store", folder / STORE_NAME, folder)]
-    if PACK_NAME not in names and any(map(_HUMANCLAW_FILE.fullmatch, names)):
-        evidence = [name for name in names if name != METRICS_FILE and _HUMANCLAW_FILE.fullmatch(name)]
-        if evidence or not _is_beside_pack(folder):
-            return [Source("humanclaw", folder, folder)]
-    return [_packed(folder / name) for name in names if name.lower().endswith(".zip") and _is_pack(folder / name)]
+    theirs = set(filter(_HUMANCLAW_FILE.fullmatch, names))
+    if theirs - {METRICS_FILE}:
+        return [Source("humanclaw", folder, folder)]
+    found = [_packed(folder / name) for name in names if name.lower().endswith(".zip") and is_pack(folder / name)]
+    found += [_store(folder / name) for name in names if name.endswith(".zarr") and (folder / name / HEADER).is_dir()]
+    if theirs and PACK_NAME not in names and not _is_beside_pack(folder):
+        found.append(Source("humanclaw", folder, folder))
+    return found
 
 
 def _is_beside_pack(folder: Path) -> bool:
-    """Whether `folder` only holds what was derived from the zip of the same name."""
-    return any(folder.with_name(folder.name + suffix).is_file() for suffix in (".zarr.zip", ".zip") if folder.name)
+    """Whether `folder` only holds what was derived from the zip or store of the same name."""
+    others = [Path(f"{folder}{suffix}") for suffix in (".zarr.zip", ".zip")]
+    return any(other.is_file() and is_pack(other) for other in others) or Path(f"{folder}.zarr", HEADER).is_dir()
 
 
-def _is_pack(path: Path) -> bool:
-    """One with our suffix counts even if it is damaged, so that it is reported rather than passed over."""
-    if path.name.endswith(".zarr.zip"):
-        return True
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return not {"header/json/zarr.json", f"{STORE_NAME}/zarr.json"}.isdisjoint(archive.namelist())
-    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
-        return False
+def _store(path: Path) -> Source:
+    path = path.resolve() if path.name in ("", "..") else path
+    return Source("store", path, path.parent if path.name == STORE_NAME else _without_suffixes(path))
 
 
 def _packed(path: Path) -> Source:
@@ -160,8 +167,9 @@ def _packed(path: Path) -> Source:
 
 
 def _without_suffixes(path: Path) -> Path:
+    """Files derived from `name.zip` go to the folder `name` beside it."""
     name = re.sub(r"(?i)(?<=.)(\.zarr)?(\.zip)?$", "", path.name)
-    return path.with_name(name if name != path.name else f"{name}.out") if path.name else Path.cwd().parent
+    return path.with_name(name if name != path.name else f"{name}.out")
 
 
 class _RenderReport(Foreign):
@@ -170,32 +178,25 @@ class _RenderReport(Foreign):
 
 def _rendered(folder: Path, names: list[str]) -> list[Source]:
     """A tree that holds only rendered videos stands for the rollouts that they were rendered from."""
-    from clawback.core.scene.assets import _follow
-
     if RENDER_REPORT not in names:
         return []
-    for place in _follow(read_model(_RenderReport, folder / RENDER_REPORT).source_hints, folder):
-        return [dataclasses.replace(source, folder=folder) for source in _search(place)][:1]
+    for place in follow_hints(read_model(_RenderReport, folder / RENDER_REPORT).source_hints, folder):
+        return [dataclasses.replace(source, folder=folder) for source in _search(place, depth=0)][:1]
     raise ClawbackError(f"{folder} holds videos, but their rollout was not found. Give the rollouts as PATH instead.")
 
 
-class _ManifestRow(Foreign):
-    episode_key: str
-    rollout_dir: str
-    trajectory_path: str | None = None
-
-
 def read_manifest(path: Path) -> list[Source]:
-    """HumanCLAW's JSONL. Each rollout's files go to OUTPUT/episode_key."""
-    sources = []
-    for number, line in enumerate(read_bytes(path).splitlines(), 1):
-        if line.strip():
-            origin = f"{path}, line {number}"
-            row = validate(_ManifestRow, parse_json(line, origin), origin)
-            found = list(_search(path.parent / row.rollout_dir))
-            trajectory = path.parent / row.trajectory_path if row.trajectory_path else None
-            sources.append(dataclasses.replace(found[0], relative=Path(row.episode_key), trajectory=trajectory))
-    return sources
+    """The rollouts in HumanCLAW's JSONL. The files of each go to OUTPUT/episode_key."""
+    sources: dict[tuple[str, Path | None], Source] = {}
+    for row in read_rows(path):
+        if len(found := list(_search(row.rollout, depth=1))) != 1:
+            raise ClawbackError(f"{row.origin}: {row.rollout} holds {len(found)} rollouts. Name one rollout's folder.")
+        source = dataclasses.replace(found[0], relative=row.key, trajectory=row.trajectory)
+        if (first := sources.setdefault(source.identity, source)).relative != row.key:
+            raise ClawbackError(f"{row.origin}: {row.rollout} is already listed as {first.name!r}. Remove one line.")
+    if not sources:
+        raise ClawbackError(f"{path} lists no rollouts. Give one JSON object a line, with episode_key and rollout_dir.")
+    return list(sources.values())
 
 
 def output_folder(source: Source, output: str | Path | None) -> Path:
@@ -237,9 +238,9 @@ def open_source(
 
 
 def open_assets(source: Source, recording: Recording, options: AssetOptions) -> Assets:
-    """The recording's scene and body, checked by hash: from the options, its own pack, or where they last were."""
+    """The recording's scene and body, checked by hash: from its own zip, the options, or where they last were."""
     header = recording.header
-    return find_assets(header.assets, header.episode.scene_id, recording.folder, options)
+    return packed_assets(recording) or find_assets(header.assets, header.episode.scene_id, recording.folder, options)
 
 
 def run_on_sources(

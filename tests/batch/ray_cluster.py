@@ -1,0 +1,44 @@
+"""A Ray head and two worker nodes on loopback, as a program: it prints the address, then obeys `kill` on its input."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def private_environment(home):
+    """Keeps Ray to this machine.
+
+    Even with usage reporting off, a head asks the cloud's metadata service where it is (unless it finds a bootstrap
+    config) and posts a notice that reporting is off (unless it has no URL). Outside single-machine mode, each process
+    works out its own address from the route to a public one, and listens there.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return {
+        "HOME": str(home),
+        "RAY_TMPDIR": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+def main():
+    assert (Path.home() / "ray_bootstrap_config.yaml").exists()
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    assert os.environ["RAY_USAGE_STATS_REPORT_URL"] == ""
+    from ray.cluster_utils import Cluster
+
+    node = {"node_ip_address": "127.0.0.1", "resources": {"TPU": 0}, "include_log_monitor": False}
+    cluster = Cluster()
+    try:
+        cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, **node)
+        workers = [cluster.add_node(num_cpus=1, num_gpus=1, **node) for _ in range(2)]
+        print(f"address {cluster.address}", flush=True)
+        for _ in sys.stdin:
+            cluster.remove_node(workers.pop(), allow_graceful=False)
+    finally:
+        cluster.shutdown()
+
+
+if __name__ == "__main__":
+    main()
