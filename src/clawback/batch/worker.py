@@ -7,6 +7,7 @@ functions and classes defined in a script or notebook travel by value.
 import contextlib
 import dataclasses
 import faulthandler
+import json
 import os
 import pickle
 import resource
@@ -18,7 +19,7 @@ import threading
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 import cloudpickle
 
@@ -29,7 +30,12 @@ T = TypeVar("T")
 MAX_JOBS = 1000  # A worker is replaced after this many jobs,
 MAX_GROWTH_BYTES = 1 << 30  # or once its memory has grown by this much since its first job.
 MAX_OUTPUT_BYTES = 1 << 20
-_START = "import sys; sys.path[:] = sys.argv[2:]; from clawback.batch.worker import serve; serve(int(sys.argv[1]))"
+_START = """
+import json, sys
+descriptor, sys.path[:], sys.argv[:] = json.loads(sys.stdin.readline())
+from clawback.batch.worker import serve
+serve(descriptor)
+"""
 
 
 class Worker:
@@ -86,7 +92,8 @@ class _Process:
         self._connection, theirs = Pipe()
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+                [sys.executable, "-u", "-P", "-c", _START],
+                bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=self._output,
                 stderr=self._output,
@@ -95,6 +102,9 @@ class _Process:
                 env={**os.environ, **environment},
                 start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops its workers.
             )
+            greeting = json.dumps([theirs.fileno(), list(map(str, sys.path)), sys.argv]).encode() + b"\n"
+        with contextlib.suppress(BrokenPipeError):  # A worker that cannot start is reported by `exchange`.
+            cast("IO[bytes]", self._child.stdin).write(greeting)
 
     def exchange(self, call: bytes, timeout_s: float) -> tuple[bytes, bool]:
         """The reply, and whether the process can take another job."""
@@ -167,7 +177,7 @@ def serve(descriptor: int) -> None:
 
 
 def _die_with_parent() -> None:
-    """Standard input is a pipe that the parent never writes to, so it ends when the parent does, even by SIGKILL."""
+    """Standard input is a pipe that the parent keeps open, so it ends when the parent does, even by SIGKILL."""
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
 

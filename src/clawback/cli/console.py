@@ -73,7 +73,7 @@ def finish(outcomes: Sequence[Outcome[T]], exit_code: int = 0) -> None:
             failures.setdefault(f"{outcome.error}{_log(outcome)}", []).append(outcome)
     for message, failed in failures.items():
         names = ", ".join(outcome.name for outcome in failed)
-        complain(message if len(outcomes) == 1 else f"{names}: {message}")
+        complain(message if len(outcomes) == 1 or message.startswith(names) else f"{names}: {message}")
     if len(outcomes) > 1:
         done = sum(outcome.ok for outcome in outcomes)
         counts = (len(outcomes) - done - skipped, "failed"), (skipped, "not started")
