@@ -1,0 +1,100 @@
+"""Drawing one camera's views of a world."""
+
+from collections.abc import Sequence
+
+import moderngl
+import numpy as np
+
+from clawback.core.arrays import Bools, Floats, Pixels
+from clawback.render.cameras import Lens
+from clawback.render.context import current
+from clawback.render.culling import DepthTiles, Footprints, project
+from clawback.render.gpu import Canvas, Detail
+from clawback.render.world import BODY, World
+
+MAX_ERROR_PX = 0.5
+
+
+class Viewport:
+    """Draws what is likely to be seen, then whatever the depths so far do not rule out. So no view has a hole."""
+
+    def __init__(self, world: World, lens: Lens, goals: Sequence[int] = (), cull: bool = True) -> None:
+        self._world, self._lens, self._cull = world, lens, cull
+        with current() as context:
+            self._canvas = Canvas(context, lens.size)
+        self._tiles = DepthTiles(lens.size)
+        self._goal = np.isin(world.owner, goals)
+        self._stage = world.owner == 0
+        self._world_from_local = world.world_from_local.copy()
+        self._corners = np.ascontiguousarray((self._world_from_local @ world.local_corners).transpose(1, 2, 0))
+        self.forget()
+
+    def forget(self) -> None:
+        """Make the next view independent of those before it."""
+        self._likely = self._stage | (self._world.owner == BODY)
+
+    def draw(self, world_from_moving: Floats, clip_from_world: Floats) -> Pixels:
+        """(height, width, 4): RGB, and how much of each pixel is a goal."""
+        return self._draw(self._project(world_from_moving, clip_from_world), clip_from_world)
+
+    def draw_goals(self, world_from_moving: Floats, clip_from_world: Floats) -> Pixels | None:
+        """Like `draw`, leaving out what cannot cover a goal. None if no goal is in the frustum."""
+        boxes = self._project(world_from_moving, clip_from_world)
+        goals = boxes[self._goal[boxes.index]]
+        return self._draw(boxes[boxes.overlapping(goals)], clip_from_world) if len(goals) else None
+
+    def close(self) -> None:
+        with current():
+            self._canvas.release()
+
+    def _project(self, world_from_moving: Floats, clip_from_world: Floats) -> Footprints:
+        moving = slice(self._world.first_moving, None)
+        self._world_from_local[moving] = world_from_moving
+        self._corners[..., moving] = (world_from_moving @ self._world.local_corners[moving]).transpose(1, 2, 0)
+        if self._cull:
+            return project(clip_from_world, self._corners)
+        index = np.flatnonzero(np.isfinite(self._corners).all(axis=(0, 1)))
+        everywhere = np.ones((len(index), 2))
+        distance = np.tensordot(clip_from_world[3], self._corners[..., index], 1).min(axis=0)
+        return Footprints(index, -everywhere, everywhere, np.zeros(len(index)), distance)
+
+    def _draw(self, boxes: Footprints, clip_from_world: Floats) -> Pixels:
+        self._world.next_view()
+        blended: list[tuple[float, Detail, Floats, bool]] = []
+        with current() as context:
+            self._canvas.begin()
+            likely = self._likely[boxes.index]
+            blended += self._draw_solids(context, boxes, likely, clip_from_world)
+            visible = self._tiles.visible(self._canvas.depths(), boxes)
+            blended += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
+            if blended:
+                blended.sort(key=lambda item: -item[0])
+                self._canvas.draw([(detail.blended, *rest) for _, detail, *rest in blended], blend=True)
+            image = self._canvas.pixels()
+        self._likely[:] = False
+        self._likely[boxes.index] = visible
+        return image
+
+    def _draw_solids(
+        self, context: moderngl.Context, boxes: Footprints, chosen: Bools, clip_from_world: Floats
+    ) -> list[tuple[float, Detail, Floats, bool]]:
+        """Draw near things first and the stage last, so that little is shaded twice. Returns what is left to blend."""
+        if not chosen.any():
+            return []
+        world = self._world
+        units, distance = boxes.index[chosen], boxes.distance_m[chosen]
+        order = np.lexsort((distance, self._stage[units]))
+        units, distance = units[order], distance[order]
+
+        world_from_local = self._world_from_local[units]
+        placements = np.zeros((len(units), 2, 4, 4), np.float32)  # Column-major.
+        placements[:, 0] = (clip_from_world @ world_from_local @ world.local_from_model[units]).transpose(0, 2, 1)
+        placements[:, 1, :3, :3] = (world_from_local[:, :3, :3] @ world.local_from_normal[units]).transpose(0, 2, 1)
+        placements[:, 1, 3, 3] = self._goal[units]
+        errors = distance * (MAX_ERROR_PX / self._lens.focal_px) / world.scale[units]
+
+        pieces = world.pieces(context, units.tolist())
+        details = [piece.within(error) for piece, error in zip(pieces, errors.tolist(), strict=True)]
+        mirrored = [world.mirrored[unit] for unit in units.tolist()]
+        self._canvas.draw(zip([detail.solid for detail in details], placements, mirrored, strict=True))
+        return [(distance[n], each, placements[n], mirrored[n]) for n, each in enumerate(details) if each.blended]
