@@ -24,11 +24,11 @@ BENCHMARK_SHIFT = (0.003123258055774041, -0.35140743949490283, 0.012036550868678
 
 
 def world_from_motion(points: ArrayLike) -> Floats:
-    return np.asarray(points, np.float64) * np.array([-1.0, 1.0, -1.0])
+    return np.asarray(np.multiply(points, [-1.0, 1.0, -1.0]), np.float64)
 
 
 def world_from_trajectory(points: ArrayLike) -> Floats:
-    return np.asarray(points, np.float64)[..., [0, 2, 1]] * np.array([-1.0, 1.0, 1.0])
+    return np.asarray(np.multiply(points, [-1.0, 1.0, 1.0]), np.float64)[..., [0, 2, 1]]
 
 
 def commanded_pose(xb_world_75: ArrayLike, pelvis_offset_m: ArrayLike) -> tuple[Floats, Floats, Floats]:

@@ -27,7 +27,7 @@ def multiply(first: ArrayLike, second: ArrayLike) -> Floats:
 
 
 def inverse(rotation: ArrayLike) -> Floats:
-    return np.asarray(rotation, np.float64) * np.array([-1.0, -1.0, -1.0, 1.0])
+    return np.asarray(np.multiply(rotation, [-1.0, -1.0, -1.0, 1.0]), np.float64)
 
 
 def normalize(rotation: ArrayLike) -> Floats:

@@ -98,3 +98,28 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def own_body(once):
+    """The generated humanoid, loaded."""
+    from clawback.core.scene.body import load_body
+    from clawback.core.scene.generated import write_body
+
+    return load_body(next(once("own-body", write_body).rglob("*.urdf")))
+
+
+@pytest.fixture(scope="session")
+def replayed(once, imported):
+    """`replayed("flat_ep0_couch")` is that fixture's replay on MuJoCo. It is shared: copy it to change it."""
+    from clawback.core.store import Recording
+    from clawback.jobs.replay import replay_rollouts
+
+    def get(name):
+        source = imported(name).path
+        folder = once(
+            f"replayed-{name}", lambda out: replay_rollouts(source, out / name / "rollout_00", "mujoco")[0].unwrap()
+        )
+        return Recording(folder / name / "rollout_00")
+
+    return get

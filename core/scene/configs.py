@@ -58,9 +58,9 @@ class AssetConfig(_Config):
     up: Vector = (0.0, 1.0, 0.0)
     front: Vector = (0.0, 0.0, -1.0)
     scale: Scale = (1.0, 1.0, 1.0)
-    mass: float = Field(1.0, ge=0)
-    friction_coefficient: float = Field(0.5, ge=0)
-    margin: float = Field(0.04, ge=0)
+    mass: float = Field(default=1.0, ge=0)
+    friction_coefficient: float = Field(default=0.5, ge=0)
+    margin: float = Field(default=0.04, ge=0)
     is_collidable: bool = True
     join_collision_meshes: bool = False
     use_bounding_box_for_collision: bool = False
@@ -117,5 +117,5 @@ class Placement(_Config):
 
 class SceneConfig(_Config):
     stage_instance: Placement
-    object_instances: tuple[Placement, ...] = Field((), max_length=MAX_OBJECTS)
+    object_instances: tuple[Placement, ...] = Field(default=(), max_length=MAX_OBJECTS)
     translation_origin: str = "COM"

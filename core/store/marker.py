@@ -101,7 +101,7 @@ def _sha256(data: bytes) -> str:
 
 
 class _Configuration(Foreign):
-    chunk_shape: tuple[Annotated[int, Field(ge=1)], ...] = Field((1,), min_length=1)
+    chunk_shape: tuple[Annotated[int, Field(ge=1)], ...] = Field(default=(1,), min_length=1)
     separator: str = "/"
 
 

@@ -29,7 +29,7 @@ class _Episode(Foreign):
     init_offset: Vector
     init_yaw: float
     max_steps: int
-    rollout_index: int = Field(0, ge=0)
+    rollout_index: int = Field(default=0, ge=0)
 
 
 class _Physics(Foreign):

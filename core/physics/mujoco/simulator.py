@@ -69,7 +69,7 @@ class MujocoSimulator:
         qvel[1] = half_physics.vertical_velocity(root_velocity[1], qvel[1], physics)
 
         for substep in range(physics.substeps):
-            if substep in physics.horizontal_command_substeps:
+            if not substep or substep in physics.horizontal_command_substeps:
                 qvel[0], qvel[2] = root_velocity[0], root_velocity[2]
             if substep:
                 mujoco.mj_integratePos(mj, expected, uncapped, dt)

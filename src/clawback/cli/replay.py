@@ -20,6 +20,6 @@ def register(app: typer.Typer) -> None:
         as_json: Json = False,
     ) -> None:
         """Simulate rollouts' commands again, into new recordings."""
-        from clawback.jobs.replay import replay
+        from clawback.jobs.replay import replay_rollouts
 
-        list_recordings(replay(paths, output, engine, force, assets, batch), as_json)
+        list_recordings(replay_rollouts(paths, output, engine, force, assets, batch), as_json)

@@ -17,9 +17,9 @@ def register(app: typer.Typer) -> None:
 
         Exits 0 if all are exact, 1 if any is diverged, corrupt or incomplete, and otherwise 3 if any is unverifiable.
         """
-        from clawback.jobs.verify import verify
+        from clawback.jobs.verify import verify_rollouts
 
-        outcomes = verify(paths, output, assets, batch)
+        outcomes = verify_rollouts(paths, output, assets, batch)
         results = {outcome.name: outcome.unwrap() for outcome in outcomes if outcome.ok}
         for name, result in results.items():
             if as_json:

@@ -17,7 +17,7 @@ from clawback.replay.evidence import with_estimated_contacts
 from clawback.replay.resimulate import replayed_contents
 
 
-def replay(
+def replay_rollouts(
     paths: Paths,
     output: str | Path,
     engine: Engine | None = None,

@@ -12,7 +12,7 @@ from clawback.verify.forward import corrupt, verify_recording
 from clawback.verify.verdict import Verification, save_verification
 
 
-def verify(
+def verify_rollouts(
     paths: Paths,
     output: str | Path | None = None,
     assets: AssetOptions = AssetOptions(),
