@@ -1,0 +1,51 @@
+"""`clawback compose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clawback.cli.console import finish, note, say, values
+from clawback.cli.options import AssetOptions, BatchOptions, Force, Paths, command
+
+_OUTPUT = typer.Option(
+    *("--output", "--output-dir", "--output-root", "-o"),
+    metavar="DIR|FILE.mp4",
+    help="Where to write, mirroring PATH; or one video's name. Default: beside each rollout.",
+)
+
+
+def register(app: typer.Typer) -> None:
+    @command(app, "compose", "compose-video", "compose-video-batch")
+    def compose(
+        paths: Paths,
+        assets: AssetOptions,
+        batch: BatchOptions,
+        output: Annotated[Path | None, _OUTPUT] = None,
+        hold: Annotated[float, typer.Option(metavar="SECONDS", help="Pause at each decision, to read it.")] = 0.0,
+        rules: Annotated[str | None, typer.Option(metavar="standard|humanclaw", help="For the scores shown.")] = None,
+        preset: Annotated[str, typer.Option(help="x264's speed preset.")] = "veryfast",
+        crf: Annotated[int, typer.Option(help="x264's quality: lower is better.")] = 20,
+        threads: Annotated[int | None, typer.Option(metavar="N", hidden=True)] = None,
+        force: Force = False,
+    ) -> None:
+        """Make reasoning videos: both views, the agent's words, a map and a timeline."""
+        from clawback.jobs.compose import compose_videos
+        from clawback.render.video import Encoding
+
+        outcomes = compose_videos(
+            paths,
+            output,
+            hold_s=hold,
+            encoding=Encoding(preset, crf),
+            rules=rules,
+            threads=threads,
+            force=force,
+            assets=assets,
+            batch=batch,
+        )
+        for video in values(outcomes):
+            for problem in video.passed_over:
+                note(f"Not used: {problem}")
+            say(f"{video.path}{' (up to date)' if video.up_to_date else ''}")
+        finish(outcomes)
