@@ -8,6 +8,7 @@ import json
 import math
 import os
 import secrets
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Container, Iterable, Iterator
@@ -23,6 +24,7 @@ from clawback.core.errors import ClawbackError
 
 MAX_JSON_BYTES = 256 << 20
 MAX_NPZ_BYTES = 1 << 30
+ZIP_ERRORS = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -99,12 +101,24 @@ def read_npz(file: Path | IO[bytes], origin: object = None, names: Container[str
             if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_NPZ_BYTES >> 20} MiB")
             return {
-                member.filename.removesuffix(".npy"): _read_array(archive.open(member), member.file_size)
+                member.filename.removesuffix(".npy"): _read_array(open_member(archive, member), member.file_size)
                 for member in archive.infolist()
                 if names is None or member.filename.removesuffix(".npy") in names
             }
     except _UNREADABLE as error:
         raise ClawbackError(f"Cannot read {origin} as an NPZ: {error}. Restore it or save it again.") from None
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """`zipfile` bounds how much it unpacks only for these two methods."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("it is compressed with something other than deflate")
+    return archive.open(member)
+
+
+def is_file(path: Path) -> bool:
+    """Unlike `Path.is_file`, False for a name that no file could have."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def read_npy(path: Path) -> Array:
@@ -114,8 +128,8 @@ def read_npy(path: Path) -> Array:
         raise ClawbackError(f"Cannot read {path} as a NumPy array: {error}. Restore it or save it again.") from None
 
 
-# NumPy parses a header with Python's own parser, and zipfile raises RuntimeError for encryption and unknown methods.
-_UNREADABLE = (OSError, ValueError, EOFError, SyntaxError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error)
+# NumPy parses a header with Python's own parser.
+_UNREADABLE = (*ZIP_ERRORS, SyntaxError, TypeError, tokenize.TokenError)
 
 
 def _read_array(file: IO[bytes], size: int) -> Array:
@@ -123,7 +137,7 @@ def _read_array(file: IO[bytes], size: int) -> Array:
     with file:
         major, _ = npy.read_magic(file)
         shape, _, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(file)
-        if math.prod(shape) * max(dtype.itemsize, 1) > size:
+        if math.prod(shape) * max(dtype.itemsize, 1) > size or not all(0 <= side < 1 << 31 for side in shape):
             raise ValueError(f"an array claims the shape {shape}, which is more than the file holds")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

@@ -1,6 +1,12 @@
 """The bases of our own records, and of other programs' files."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MAX_MAGNITUDE = 1e9  # Of a length, scale or mass in a user's file; products of a few stay finite.
+Number: TypeAlias = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+Triple: TypeAlias = tuple[Number, Number, Number]
 
 
 class Record(BaseModel):

@@ -10,7 +10,7 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.arrays import Vector
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import digest, read_npy, sha256_file
+from clawback.core.files import digest, is_file, read_npy, sha256_file
 from clawback.core.frames import BENCHMARK_SHIFT, world_from_trajectory
 from clawback.core.scene.skeleton import LINK_INDEX, LINK_NAMES, PARENTS, Skeleton
 from clawback.core.scene.urdf import Link, Robot, load_urdf
@@ -50,7 +50,7 @@ def load_body(urdf: Path) -> Body:
     links = tuple(robot.links[name] for name in LINK_NAMES)
     pins = {URDF_PIN: sha256_file(urdf)}
     for path in sorted({shape.path for link in links for shape in link.visuals + link.collisions if shape.path}):
-        if not path.is_file():
+        if not is_file(path):
             raise MissingError(f"The mesh {path}, which {urdf.name} names, is missing. Restore it.")
         pins[os.path.relpath(path, urdf.parent)] = sha256_file(path)
     shift = BENCHMARK_SHIFT

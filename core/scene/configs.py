@@ -2,25 +2,26 @@
 
 import difflib
 import functools
+import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from clawback.core import quaternion
-from clawback.core.arrays import Floats, Quaternion, Vector
-from clawback.core.record import Foreign
+from clawback.core.arrays import Floats
+from clawback.core.record import MAX_MAGNITUDE, Foreign, Number, Triple
 
 MAX_OBJECTS = 20_000
 
 
-def _no_zero(scale: Vector) -> Vector:
-    if 0 in scale:
+def _no_zero(scale: Triple) -> Triple:
+    if min(map(abs, scale)) < 1 / MAX_MAGNITUDE:
         raise ValueError("a scale of zero leaves nothing")
     return scale
 
 
-Scale = Annotated[Vector, AfterValidator(_no_zero)]
+Scale = Annotated[Triple, AfterValidator(_no_zero)]
 
 
 class _Config(Foreign):
@@ -55,22 +56,21 @@ class AssetConfig(_Config):
 
     render_asset: str
     collision_asset: str | None = None
-    up: Vector = (0.0, 1.0, 0.0)
-    front: Vector = (0.0, 0.0, -1.0)
+    up: Triple = (0.0, 1.0, 0.0)
+    front: Triple = (0.0, 0.0, -1.0)
     scale: Scale = (1.0, 1.0, 1.0)
-    mass: float = Field(default=1.0, ge=0)
-    friction_coefficient: float = Field(default=0.5, ge=0)
-    margin: float = Field(default=0.04, ge=0)
+    mass: Number = Field(default=1.0, ge=0)
+    friction_coefficient: Number = Field(default=0.5, ge=0)
+    margin: Number = Field(default=0.04, ge=0)
     is_collidable: bool = True
     join_collision_meshes: bool = False
     use_bounding_box_for_collision: bool = False
 
     @model_validator(mode="after")
     def _check_axes(self) -> Self:
-        if abs(sum(u * f for u, f in zip(self.up, self.front, strict=True))) > 1e-3 or not (
-            any(self.up) and any(self.front)
-        ):
-            raise ValueError("up and front must be at right angles")
+        lengths = math.hypot(*self.up) * math.hypot(*self.front)
+        if lengths < 1e-6 or abs(sum(u * f for u, f in zip(self.up, self.front, strict=True))) > 1e-3 * lengths:
+            raise ValueError("up and front must be directions at right angles")
         return self
 
     @property
@@ -84,16 +84,16 @@ class AssetConfig(_Config):
 
 
 @functools.lru_cache(maxsize=64)
-def _upright(up: Vector, front: Vector) -> Floats:
+def _upright(up: Triple, front: Triple) -> Floats:
     y, z = np.divide(up, np.linalg.norm(up)), -np.divide(front, np.linalg.norm(front))
     return np.stack([np.cross(y, z), y, z])
 
 
 class Placement(_Config):
     template_name: str
-    translation: Vector = (0.0, 0.0, 0.0)
-    rotation: Quaternion = (1.0, 0.0, 0.0, 0.0)  # wxyz
-    uniform_scale: float = 1.0
+    translation: Triple = (0.0, 0.0, 0.0)
+    rotation: tuple[Number, Number, Number, Number] = (1.0, 0.0, 0.0, 0.0)  # wxyz
+    uniform_scale: Number = 1.0
     non_uniform_scale: Scale = (1.0, 1.0, 1.0)
     motion_type: Annotated[Literal["STATIC", "DYNAMIC", "KINEMATIC"], BeforeValidator(lambda v: str(v).upper())] = (
         "DYNAMIC"
@@ -102,7 +102,7 @@ class Placement(_Config):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        if not any(self.rotation) or not self.uniform_scale:
+        if min(math.hypot(*self.rotation), abs(self.uniform_scale)) < 1 / MAX_MAGNITUDE:
             raise ValueError("rotation and uniform_scale cannot be zero")
         return self
 

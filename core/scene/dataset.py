@@ -14,7 +14,7 @@ from clawback.core import quaternion
 from clawback.core.arrays import Array, Floats
 from clawback.core.cache import cached_arrays
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import digest, read_model, sha256_file
+from clawback.core.files import digest, is_file, read_model, sha256_file
 from clawback.core.scene.configs import AssetConfig, DatasetConfig, Placement, SceneConfig, Section
 from clawback.core.scene.episodes import scene_label
 from clawback.core.scene.mesh_files import load_meshes, referenced_files
@@ -111,7 +111,7 @@ class _Dataset:
         filename = f"{Path(name).name.removesuffix(f'.{kind}.json')}.{kind}.json"
         for pattern in section.paths.get(".json", ()):
             for place in self._places(pattern):
-                if (path := place if place.name == filename else place / filename).is_file():
+                if is_file(path := place if place.name == filename else place / filename):
                     return path
         raise MissingError(
             f"{self.path} lists no folder that holds {filename}. "
@@ -127,7 +127,7 @@ class _Dataset:
 
     def _pin_mesh(self, folder: Path, name: str) -> Path:
         path = folder / name
-        if not path.is_file():
+        if not is_file(path):
             raise MissingError(f"The mesh {path} is missing. Restore it, or for HSSD run `clawback prepare-hssd`.")
         for file in (path, *referenced_files(path)):
             self._pin(file)

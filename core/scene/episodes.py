@@ -8,10 +8,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator
 
-from clawback.core.arrays import Floats, Vector
+from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import read_model, sha256_file
-from clawback.core.record import Foreign, Record
+from clawback.core.files import is_file, read_model, sha256_file
+from clawback.core.record import Foreign, Record, Triple
 
 CATEGORIES = ("bed", "couch", "toilet", "chair", "tv", "potted_plant")
 SIT_CATEGORIES = ("bed", "couch", "toilet")
@@ -32,7 +32,7 @@ Name = Annotated[str, AfterValidator(_folder_safe)]
 
 
 class GoalRef(Foreign):
-    position: Vector
+    position: Triple
     object_name: str
 
 
@@ -40,7 +40,7 @@ class Episode(Record):
     scene_id: Name
     episode_id: Name
     object_category: Name
-    init_offset: Vector
+    init_offset: Triple
     init_yaw: float  # Degrees.
     goals: tuple[GoalRef, ...] | None = None  # None in an import made without the episode's shard.
 
@@ -72,7 +72,7 @@ class _Row(Foreign):
     episode_id: Name
     scene_id: str
     object_category: Name
-    init_offset: Vector
+    init_offset: Triple
     init_yaw: float
 
 
@@ -97,7 +97,7 @@ def shard_scenes(episodes_dir: Path) -> list[str]:
 
 def load_episodes(episodes_dir: Path, scene_id: str) -> tuple[Episode, ...]:
     path = shard_folder(episodes_dir) / f"{scene_label(scene_id)}.json.gz"
-    if not path.is_file():
+    if not is_file(path):
         raise MissingError(f"There is no episode shard {path}. Check the scene id and --episodes-dir.")
     return _read_shard(path, sha256_file(path))
 

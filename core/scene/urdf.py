@@ -1,6 +1,5 @@
 """URDF robots: links, joints and geometry."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,7 +10,8 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import read_bytes
+from clawback.core.files import is_file, read_bytes
+from clawback.core.record import MAX_MAGNITUDE
 from clawback.core.scene.mesh import Mesh
 from clawback.core.scene.mesh_files import load_meshes
 
@@ -36,7 +36,7 @@ class Shape:
         """The shape's triangles in its link's frame."""
         if self.path is None:
             return [self._primitive().transformed(self.link_from_shape)]
-        if not self.path.is_file():
+        if not is_file(self.path):
             raise MissingError(f"The mesh {self.path} is missing. Restore it, or correct its filename in the URDF.")
         return [mesh.transformed(self.link_from_shape @ np.diag([*self.size, 1.0])) for mesh in load_meshes(self.path)]
 
@@ -123,8 +123,8 @@ def _numbers(element: Element | None, key: str, count: int, default: float | Non
         return np.full(count, default)
     text = _text(element, key, f"a <{getattr(element, 'tag', '')}>")
     values = [float(word) for word in text.split()]
-    if len(values) != count or not all(map(math.isfinite, values)):
-        raise ValueError(f'{key}="{text}" should be {count} finite number(s)')
+    if len(values) != count or not all(abs(value) <= MAX_MAGNITUDE for value in values):
+        raise ValueError(f'{key}="{text}" should be {count} number(s) within {MAX_MAGNITUDE:g} of zero')
     return np.array(values)
 
 
@@ -174,4 +174,4 @@ def _mesh_path(filename: str, folder: Path) -> Path:
         return folder / filename
     package, _, rest = filename.removeprefix("package://").partition("/")
     places = [base / part for base in (folder, *folder.resolve().parents) for part in (rest, f"{package}/{rest}")]
-    return next((place for place in places if place.is_file()), folder / rest)
+    return next((place for place in places if is_file(place)), folder / rest)

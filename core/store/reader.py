@@ -2,9 +2,9 @@
 
 import bisect
 import hashlib
+import itertools
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,13 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from clawback.core.arrays import Array
 from clawback.core.errors import ClawbackError, CorruptError
+from clawback.core.files import ZIP_ERRORS, open_member
 from clawback.core.store.chunks import MAX_CHUNK_BYTES, Chunking
 from clawback.core.store.layout import COMMANDS, JOURNAL_FILE, METADATA_FILE, STORE_NAME
 from clawback.core.store.marker import Marker, Segment, encode_json, node_metadata
 
 MAX_FILE_BYTES = 4 * MAX_CHUNK_BYTES
 MAX_READ_BYTES = 512 << 20
-_UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 def rows_digest(rows: Array) -> str:
@@ -34,7 +34,7 @@ class _Files:
         if path.is_file():
             try:
                 self._archive = zipfile.ZipFile(path)
-            except _UNREADABLE as error:
+            except ZIP_ERRORS as error:
                 raise CorruptError(str(path), "the zip", "all arrays and frames", str(error)) from None
             self._prefix = "" if METADATA_FILE in self._archive.NameToInfo else f"{STORE_NAME}/"
 
@@ -46,12 +46,12 @@ class _Files:
                     raise KeyError(key)
                 if path.stat().st_size <= MAX_FILE_BYTES:
                     return path.read_bytes()
-            elif (size := self._archive.getinfo(self._prefix + key).file_size) <= MAX_FILE_BYTES:
-                with self._archive.open(self._prefix + key) as member:
-                    return member.read(size)
+            elif (member := self._archive.getinfo(self._prefix + key)).file_size <= MAX_FILE_BYTES:
+                with open_member(self._archive, member) as file:
+                    return file.read(member.file_size)
         except (KeyError, FileNotFoundError):
             raise ValueError("is missing") from None
-        except _UNREADABLE as error:
+        except ZIP_ERRORS as error:
             raise ValueError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
         raise ValueError(f"is over the limit of {MAX_FILE_BYTES >> 20} MiB")
 
@@ -168,7 +168,7 @@ class Reader:
             segments = self._read_journal()
         for name, (chunking, rows) in self._current.arrays.items():
             ends = [0, *(end for end, _ in segments.setdefault(name, []))]
-            sizes = [(end - start) * chunking.row_bytes for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+            sizes = [(end - start) * chunking.row_bytes for start, end in itertools.pairwise(ends)]
             if chunking.row_bytes and (ends[-1] != rows or not all(0 < size <= MAX_READ_BYTES for size in sizes)):
                 raise CorruptError(str(self.path), name, self._where(name, 0, rows), "its digests do not cover it")
         return segments

@@ -48,7 +48,7 @@ def test_a_z_up_asset_is_turned_upright(tmp_path):
     [
         ({"translaton": [1, 2, 3]}, {}, "room.scene_instance.json.*did you mean 'translation'"),
         ({"translation": [1, 2]}, {}, "room.scene_instance.json.*translation"),
-        ({"translation": [float("nan"), 0, 0]}, {}, "finite"),
+        ({"translation": [float("nan"), 0, 0]}, {}, "translation.0 is nan"),
         ({"non_uniform_scale": [0, 1, 1]}, {}, "scale of zero"),
         ({}, {"render_asset": "gone.glb"}, "gone.glb is missing"),
         ({}, {"mass": "heavy"}, "block.object_config.json: mass is 'heavy'"),
