@@ -1,6 +1,5 @@
 """The paper's engine: half-physics on a patched Habitat-Sim. Importing this package does not import Habitat."""
 
-import importlib.metadata
 import os
 from typing import TYPE_CHECKING
 
@@ -34,14 +33,6 @@ def require_habitat() -> None:
 
     if missing := missing_effects():
         raise MissingError(f"This Habitat-Sim lacks the half-physics patch: {'; '.join(missing)}. {_WAY_OUT}")
-
-
-def habitat_versions() -> dict[str, str]:
-    """The libraries whose arithmetic a Habitat trajectory depends on."""
-    require_habitat()
-    import habitat_sim
-
-    return {"habitat_sim": habitat_sim.__version__, "scipy": importlib.metadata.version("scipy")}
 
 
 def open_habitat(scene: Scene, body: Body, physics: PhysicsSettings) -> "HabitatSimulator":

@@ -25,11 +25,6 @@ def joint_velocities(current_xyzw: Floats, target_xyzw: Floats, frame_s: float) 
     return velocity
 
 
-def capped(velocity: Floats, limit_rad_s: float) -> Floats:
-    scaled: Floats = velocity * np.minimum(1.0, limit_rad_s / np.maximum(_length(velocity), 1e-12))
-    return scaled
-
-
 def expected_poses(current_xyzw: Floats, velocity: Floats, substep_s: float) -> Iterator[Floats]:
     """The (J, 4) pose at the start of each substep if nothing is in the way, by Bullet's exponential map."""
     pose = current_xyzw

@@ -1,7 +1,5 @@
 """Half-physics on Habitat-Sim, call for call as the published rollouts were made."""
 
-import math
-
 import magnum as mn
 import numpy as np
 
@@ -12,6 +10,7 @@ from clawback.core.physics.habitat.backend import start_backend
 from clawback.core.physics.habitat.furniture import Furniture
 from clawback.core.physics.habitat.humanoid import Humanoid
 from clawback.core.physics.habitat.rounding import targets
+from clawback.core.physics.half_physics import capped, vertical_velocity
 from clawback.core.scene.body import Body
 from clawback.core.scene.dataset import Scene
 from clawback.core.settings import PhysicsSettings
@@ -57,13 +56,11 @@ class HabitatSimulator:
         current_xyzw = humanoid.joints_xyzw()
         joint_velocities = drives.joint_velocities(current_xyzw, joints_xyzw, self._frame_s)
         command, spin = humanoid.root_velocities(travel_m, root_rotvec, self._frame_s)
-        limit_rad_s = math.radians(physics.max_turn_degrees) / self._frame_s
-        humanoid.set_joint_velocities(drives.capped(joint_velocities, limit_rad_s))
-        root.root_angular_velocity = mn.Vector3(drives.capped(spin, limit_rad_s))
+        humanoid.set_joint_velocities(capped(joint_velocities, physics))
+        root.root_angular_velocity = mn.Vector3(capped(spin[None], physics)[0])
 
-        velocity = mn.Vector3(command)  # Float32, so each change below is rounded as it is stored.
-        if physics.inherit_downward_velocity:
-            velocity.y += min(0.0, root.root_linear_velocity.y)
+        velocity = root.root_linear_velocity  # A float32 copy, so each change below is rounded as it is stored.
+        velocity.y = vertical_velocity(command.y, velocity.y, physics)
         half_fall_m_s = physics.gravity_m_s2 * (0.5 * self._substep_s) * physics.root_gravity_scale
         expected = drives.expected_poses(current_xyzw, joint_velocities, self._substep_s)
         for substep in range(physics.substeps):

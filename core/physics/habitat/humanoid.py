@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from clawback.core.arrays import Floats
 from clawback.core.physics.habitat.rounding import WORLD_FROM_TRAJECTORY, Targets, start_pose
+from clawback.core.physics.half_physics import motor_gains
 from clawback.core.scene.body import Body
-from clawback.core.scene.skeleton import LINK_INDEX, LINK_NAMES
+from clawback.core.scene.skeleton import LINK_INDEX
 from clawback.core.settings import PhysicsSettings
 
 _WORLD_FROM_TRAJECTORY = mn.Matrix4.from_(mn.Matrix3(WORLD_FROM_TRAJECTORY.as_matrix()), mn.Vector3())
@@ -40,13 +41,12 @@ class Humanoid:
 
     def _configure_motors(self, physics: PhysicsSettings) -> list[tuple[int, int, JointMotorSettings]]:
         """Habitat gives every joint a motor. One without gain is removed, since its row would still be solved."""
-        motors = []
+        motors, gains = [], motor_gains(physics)
         for motor_id, link_id in self.object.existing_joint_motor_ids.items():
-            link = self.link_by_id[link_id]
-            if gain := physics.motor_gain_by_link.get(LINK_NAMES[link], physics.motor_gain):
-                motors.append(
-                    (motor_id, link - 1, JointMotorSettings(mn.Quaternion(), gain, mn.Vector3(), 0, math.inf))
-                )
+            joint = self.link_by_id[link_id] - 1
+            if gains[joint]:
+                settings = JointMotorSettings(mn.Quaternion(), gains[joint], mn.Vector3(), 0.0, math.inf)
+                motors.append((motor_id, joint, settings))
             else:
                 self.object.remove_joint_motor(motor_id)
         return motors

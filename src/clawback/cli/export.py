@@ -1,0 +1,31 @@
+"""`clawback export`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from clawback.cli.console import finish, note, say, values
+from clawback.cli.options import AssetOptions, BatchOptions, Output, Paths, command
+
+
+def register(app: typer.Typer) -> None:
+    @command(app, "export")
+    def export(
+        paths: Paths,
+        output: Output,
+        assets: AssetOptions,
+        batch: BatchOptions,
+        format: Annotated[
+            Literal["humanclaw", "rerun"],
+            typer.Option(help="HumanCLAW's rollout folders, or files for Rerun's viewer."),
+        ] = "humanclaw",
+    ) -> None:
+        """Write recordings in another tool's format."""
+        from clawback.jobs.export import export
+
+        outcomes = export(paths, output, format, assets, batch)
+        for exported in values(outcomes):
+            say(exported.path)
+            for text in exported.notes:
+                note(f"{exported.path}: {text}")
+        finish(outcomes)

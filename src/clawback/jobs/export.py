@@ -1,0 +1,104 @@
+"""`export`: recordings as HumanCLAW's rollout folders, or as Rerun files."""
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from clawback.batch import BatchOptions, Outcome
+from clawback.core.errors import ClawbackError, MissingError, UsageError
+from clawback.core.files import read_model, suggest, write_atomically
+from clawback.core.record import Foreign
+from clawback.core.scene.assets import AssetOptions, ChangedError
+from clawback.core.store import EGO_VIDEO, EXO_VIDEO, STORE_NAME, Recording
+from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open_source, output_folder, run_on_sources
+from clawback.render.video import read_stamp
+from clawback.replay.humanclaw.export import exported_files
+from clawback.replay.humanclaw.folder import MANIFEST, METRICS, rollout_files
+
+ExportFormat: TypeAlias = Literal["humanclaw", "rerun"]
+RERUN_FILE = "rollout.rrd"
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path  # The folder, or the Rerun file.
+    notes: tuple[str, ...] = ()  # What was left out, and why.
+
+
+def export(
+    paths: Paths,
+    output: str | Path,
+    format: ExportFormat = "humanclaw",
+    assets: AssetOptions = AssetOptions(),
+    batch: BatchOptions = BatchOptions(),
+) -> list[Outcome[Exported]]:
+    """Export each rollout under `paths`, mirroring the tree. A folder that holds another rollout is never written to."""
+    writers = {"humanclaw": _to_humanclaw, "rerun": _to_rerun}
+    if format not in writers:
+        raise UsageError(f"{format!r} is not an export format. {suggest(format, writers)}")
+    work = functools.partial(writers[format], output=Path(output), options=assets)
+    return run_on_sources(work, find_sources(paths), batch)
+
+
+def _to_rerun(source: Source, output: Path, options: AssetOptions) -> Exported:
+    from clawback.compose.rerun_export import write_rerun
+
+    recording = open_source(source, options)
+    path = output_folder(source, output) / RERUN_FILE
+    return Exported(write_rerun(recording, open_assets(source, recording, options), path))
+
+
+def _to_humanclaw(source: Source, output: Path, options: AssetOptions) -> Exported:
+    recording, folder = open_source(source, options, evidence=False), output_folder(source, output)
+    _check_free(folder, recording)
+    assets, notes = None, []
+    try:
+        assets = open_assets(source, recording, options)
+    except (MissingError, ChangedError) as error:
+        notes.append(f"Its manifest has no paths to the scene and body, which HumanCLAW needs to render it. {error}")
+    files = exported_files(recording, assets)
+    if METRICS not in files:
+        notes.append(f"It has no {METRICS}: {_why_unscored(recording)}.")
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+    _copy_videos(source.folder, folder, recording)
+    return Exported(folder, tuple(notes))
+
+
+def _why_unscored(recording: Recording) -> str:
+    if recording.header.origin == "import":
+        return "the folder that it was imported from had none"
+    return "the episode did not finish" if recording.status != "complete" else "it lacks the evidence for some scores"
+
+
+def _copy_videos(origin: Path, folder: Path, recording: Recording) -> None:
+    """Those that show the whole of this recording, which is all that HumanCLAW's `compose-video` then needs."""
+    for name in (EGO_VIDEO, EXO_VIDEO):
+        stamp = read_stamp(origin / name)
+        if stamp and stamp.whole and stamp.content_digest == recording.content_digest:
+            write_atomically(folder / name, (origin / name).read_bytes())
+
+
+class _Origin(Foreign):
+    content_digest: str
+
+
+class _OurManifest(Foreign):
+    clawback: _Origin
+
+
+def _check_free(folder: Path, recording: Recording) -> None:
+    """An earlier export of the same recording may be written again, since its assets may have moved."""
+    if not folder.is_dir():
+        return
+    taken = [
+        *rollout_files(folder),
+        *filter(Path.exists, (folder / name for name in (STORE_NAME, EGO_VIDEO, EXO_VIDEO))),
+    ]
+    with contextlib.suppress(ClawbackError):
+        if read_model(_OurManifest, folder / MANIFEST).clawback.content_digest == recording.content_digest:
+            return
+    if taken:
+        raise UsageError(f"{folder} already holds a rollout, which must stay as it is. Choose another --output.")
