@@ -66,7 +66,8 @@ class _Block:
     def __call__(self, tokens: Tensor, tick: int) -> Tensor:
         shift, gain, gate, mlp_shift, mlp_gain, mlp_gate = self._modulations[tick]
         qkv = self._qkv(_modulate(tokens, shift, gain)).view(1, _TOKENS, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*qkv.unbind()).transpose(1, 2).reshape(_TOKENS, -1)
+        query, key, value = qkv.unbind()
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).reshape(_TOKENS, -1)
         tokens = torch.addcmul(tokens, gate, self._project(attended))
         return torch.addcmul(tokens, mlp_gate, self._narrow(self._widen(_modulate(tokens, mlp_shift, mlp_gain))))
 
