@@ -27,10 +27,8 @@ def step_files(recording: Recording) -> dict[str, bytes]:
         contents[step, "planner"] = _from_decision(_proposal(decision), decision.planner_error)
         if decision.review or decision.verifier_error:
             contents[step, "verifier"] = _from_decision(_verdict(decision), decision.verifier_error)
-    calls = zip(recording.attempts, recording.prompts(), strict=True)
-    for key, (attempt, prompt) in {
-        (attempt.step, attempt.stage): (attempt, prompt) for attempt, prompt in calls
-    }.items():
+    for attempt, prompt in zip(recording.attempts, recording.prompts(), strict=True):
+        key = attempt.step, attempt.stage
         if imported:
             contents[key] = {"prompt": prompt, **_as_imported(attempt)}
         elif key in contents:

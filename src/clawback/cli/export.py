@@ -21,9 +21,9 @@ def register(app: typer.Typer) -> None:
         ] = "humanclaw",
     ) -> None:
         """Write recordings in another tool's format."""
-        from clawback.jobs.export import export
+        from clawback.jobs.export import export_rollouts
 
-        outcomes = export(paths, output, format, assets, batch)
+        outcomes = export_rollouts(paths, output, format, assets, batch)
         for exported in values(outcomes):
             say(exported.path)
             for text in exported.notes:

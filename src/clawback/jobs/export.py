@@ -27,14 +27,14 @@ class Exported:
     notes: tuple[str, ...] = ()  # What was left out, and why.
 
 
-def export(
+def export_rollouts(
     paths: Paths,
     output: str | Path,
     format: ExportFormat = "humanclaw",
     assets: AssetOptions = AssetOptions(),
     batch: BatchOptions = BatchOptions(),
 ) -> list[Outcome[Exported]]:
-    """Export each rollout under `paths`, mirroring the tree. A folder that holds another rollout is never written to."""
+    """Export each rollout under `paths`, mirroring the tree. Another rollout's folder is never written to."""
     writers = {"humanclaw": _to_humanclaw, "rerun": _to_rerun}
     if format not in writers:
         raise UsageError(f"{format!r} is not an export format. {suggest(format, writers)}")
@@ -93,12 +93,8 @@ def _check_free(folder: Path, recording: Recording) -> None:
     """An earlier export of the same recording may be written again, since its assets may have moved."""
     if not folder.is_dir():
         return
-    taken = [
-        *rollout_files(folder),
-        *filter(Path.exists, (folder / name for name in (STORE_NAME, EGO_VIDEO, EXO_VIDEO))),
-    ]
     with contextlib.suppress(ClawbackError):
         if read_model(_OurManifest, folder / MANIFEST).clawback.content_digest == recording.content_digest:
             return
-    if taken:
+    if rollout_files(folder) or any((folder / name).exists() for name in (STORE_NAME, EGO_VIDEO, EXO_VIDEO)):
         raise UsageError(f"{folder} already holds a rollout, which must stay as it is. Choose another --output.")
