@@ -62,9 +62,9 @@ def measure(body: Body) -> Rig:
     hips, thighs, shins = pair("hip"), pair("knee"), pair("ankle")
     bent = np.linalg.norm(thighs[:, 1:], axis=1) + np.linalg.norm(shins[:, 1:], axis=1)
     leg_m = float(np.hypot(bent, (thighs + shins)[:, 0]).min())
-    shoe = np.concatenate([_points(body, "left_ankle"), _points(body, "left_foot") + pair("foot")[0]])
-    legs = [_points(body, f"{side}_hip") for side in ("left", "right")]
-    seated = _seated(_points(body, "pelvis"), hips, legs)
+    shoe = np.concatenate([link_points(body, "left_ankle"), link_points(body, "left_foot") + pair("foot")[0]])
+    legs = [link_points(body, f"{side}_hip") for side in ("left", "right")]
+    seated = _seated(link_points(body, "pelvis"), hips, legs)
     return Rig(hips, thighs, shins, pair("elbow"), pair("wrist"), shoe, leg_m, seated)
 
 
@@ -73,7 +73,7 @@ def heights(points: Floats, pitch: Floats) -> Floats:
     return np.cos(pitch)[..., None] * points[:, 1] - np.sin(pitch)[..., None] * points[:, 2]
 
 
-def _points(body: Body, link: str) -> Floats:
+def link_points(body: Body, link: str) -> Floats:
     """A link's origin and its collision shapes' vertices."""
     meshes = [mesh for shape in body.links[LINK_INDEX[link]].collisions for mesh in shape.meshes()]
     return np.concatenate([np.zeros((1, 3)), *(mesh.vertices for mesh in meshes)])

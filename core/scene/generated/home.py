@@ -148,10 +148,10 @@ def _shard_file(name: str, furnished: list[Furnisher], objects: list[Placed]) ->
 def _starts(furnished: list[Furnisher]) -> list[tuple[str, Spot, float]]:
     """Each episode's category, where its pelvis starts, and the floor's height there."""
     first = {room.room.kind: room for room in furnished[:MIN_ROOMS]}
-    door = next(door for door in first["kitchen"].room.doors if door.leads_to == "living")
+    door = next(door for door in first["kitchen"].room.doors if door.leads_to == "study")
     tasks = [(category, first[kind]) for category, kind in _TASKS]
     tasks += [(room.pick(CATEGORIES), room) for room in furnished[MIN_ROOMS:]]
-    demo = ("couch", door.spot.moved(0, 0.8, 180), 0.0)
+    demo = ("couch", door.spot.moved(0, 0.8), 0.0)
     return [demo, *((category, _standing_room(room), room.room.floor_m) for category, room in tasks)]
 
 

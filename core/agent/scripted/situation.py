@@ -1,0 +1,86 @@
+"""The humanoid and the objects as one frame has them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from clawback.core import quaternion
+from clawback.core.arrays import Bools, Floats
+from clawback.core.scene.assets import Assets
+from clawback.core.state import Poses
+
+_LOWEST_JOINT_M = 0.04  # Above the floor, in a foot that stands on a stage's margin.
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Boxes aligned with the world's axes, as (N, 3) corners."""
+
+    low: Floats
+    high: Floats
+
+    def __getitem__(self, rows: list[int] | Bools) -> "Boxes":
+        return Boxes(self.low[rows], self.high[rows])
+
+    @property
+    def centres(self) -> Floats:
+        return (self.low + self.high) / 2
+
+    def gaps_m(self, points: Floats) -> Floats:
+        """From the nearest of (P, 3) points to each box."""
+        outside = points[:, None] - np.clip(points[:, None], self.low, self.high)
+        gaps: Floats = np.linalg.norm(outside, axis=-1).min(axis=0)
+        return gaps
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Places on the floor are world (x, z). A heading of 0 faces +Z, and grows to the left."""
+
+    pelvis: Floats
+    pelvis_rotation: Floats
+    joints: Floats
+    boxes: Boxes  # Of every instance in the scene.
+
+    @property
+    def xz(self) -> Floats:
+        return self.pelvis[::2]
+
+    @property
+    def floor_m(self) -> float:
+        return float(self.joints[:, 1].min()) - _LOWEST_JOINT_M
+
+    @property
+    def heading_degrees(self) -> float:
+        """Taken from the hips' axis, which a tilt of the pelvis does not change."""
+        x, _, z = quaternion.rotate(self.pelvis_rotation, (1, 0, 0))
+        return math.degrees(math.atan2(-z, x))
+
+    def directions(self, left_degrees: Floats | float = 0.0) -> Floats:
+        angle = np.radians(self.heading_degrees + np.asarray(left_degrees))
+        return np.stack([np.sin(angle), np.cos(angle)], axis=-1)
+
+    def offset(self, xz: Floats) -> tuple[float, float]:
+        """How far a place is to the left, and ahead."""
+        return float((xz - self.xz) @ self.directions(90)), float((xz - self.xz) @ self.directions())
+
+    def bearing(self, xz: Floats) -> float:
+        """Degrees to the left, from -180 to 180."""
+        return math.degrees(math.atan2(*self.offset(xz)))
+
+
+class Surveyor:
+    def __init__(self, assets: Assets) -> None:
+        instances = assets.scene.instances
+        self._skeleton, self._dynamic = assets.body.skeleton, list(assets.scene.dynamic)
+        self._halves = np.array([instance.half_extents_m for instance in instances])
+        self._positions = np.array([instance.position for instance in instances])
+        self._rotations = np.array([instance.rotation_xyzw for instance in instances])
+
+    def situation(self, pose: Poses) -> Situation:
+        positions, rotations = self._positions.copy(), self._rotations.copy()
+        positions[self._dynamic], rotations[self._dynamic] = pose.object_position[0], pose.object_rotation[0]
+        halves = (np.abs(quaternion.to_matrix(rotations)) @ self._halves[..., None])[..., 0]
+        joints, turns = self._skeleton.link_poses(pose)
+        return Situation(joints[0, 0], turns[0, 0], joints[0], Boxes(positions - halves, positions + halves))
