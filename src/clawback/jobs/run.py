@@ -95,9 +95,9 @@ def derive(folder: Path, assets: AssetOptions, video: bool, rules: Rules | None)
     if rules:
         write_metrics(Recording(folder), rules)
     if video:
-        from clawback.jobs.render import render
+        from clawback.jobs.render import render_videos
 
-        render(folder, assets=assets)[0].unwrap()
+        render_videos(folder, assets=assets)[0].unwrap()
 
 
 @dataclass(frozen=True)
