@@ -29,6 +29,7 @@ def plot_sweep(key: str, points: Mapping[float, Sequence[Summary]], path: Path) 
             axes.fill_between(list(line), low, high, color=colour, alpha=0.15, linewidth=0)
         axes.set_title(plain(metric.heading_in_sweep(key)), loc="left", fontsize=10)
         axes.set_xlabel(key, fontsize=9)
+        axes.margins(y=0.15)
         axes.set_ylim(bottom=min(axes.dataLim.ymin, 0))
         if min(points) > 0 and max(points) >= 50 * min(points):
             axes.set_xscale("log")

@@ -187,7 +187,10 @@ def _interventions(recording: Recording) -> Interventions:
     )
 
 
-def _other_rules(evidence: Evidence, other: Rules, success: Success) -> OtherRules:
+def _other_rules(evidence: Evidence, other: Rules, success: Success) -> OtherRules | None:
+    """None without the evidence on which the flags of the two sets can differ."""
+    if success.find_sr is None and success.nav_sr_20cm is None:
+        return None
     theirs = _success(evidence, other)
     return OtherRules(
         name=other.name,

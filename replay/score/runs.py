@@ -18,6 +18,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 # HumanCLAW keeps these with each episode and pools over them, so they do not tell its runs apart.
 PER_EPISODE_IN_HUMANCLAW = ("max_steps", "physics.contact_queries")
+MAX_RETRIED = 4  # A folder that redoes more of a larger run, with other results, is a run of its own.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Entry:
     state: State
     score: EpisodeScore | None = None
     reason: str = ""
-    errors: tuple[str, ...] = ()  # Of added metrics, which leave the other scores standing.
+    errors: tuple[str, ...] = ()  # Of added metrics, or of saving. The other scores stand.
 
     @classmethod
     def of(cls, folder: Path, score: EpisodeScore, errors: tuple[str, ...] = ()) -> Self:
@@ -71,10 +72,12 @@ def sort_into_runs(entries: Sequence[Entry], plans: Plans) -> list[Run]:
         groups[home[entry.root]].append(entry)
     runs = []
     for index, (label, group) in enumerate(zip(labels, groups, strict=True)):
-        roots = [root for root in plans if home[root] == index]
+        roots = {root: plan for root, plan in plans.items() if home[root] == index}
         found = {entry.name for entry in group} | {name for root, name in seen if root in roots}
-        absent = {name: root for root in reversed(roots) for name in plans[root] if name not in found}
-        missing = [Entry(root / name, "missing", reason="planned, but not found") for name, root in absent.items()]
+        absent = {name: root for root in reversed(roots) for name in roots[root] if name not in found}
+        missing = [
+            Entry(root / name, "missing", reason="planned, but not found") for name, root in sorted(absent.items())
+        ]
         has_plan = bool(roots) or any(entry.root in plans for entry in group)
         runs.append(Run(label, (*_mark_duplicates(group), *missing), has_plan))
     return runs
@@ -125,14 +128,16 @@ def _split_repeats(group: list[Entry]) -> list[list[Entry]]:
     results = [{entry.name: entry for entry in part if entry.state == "scored"} for part in parts]
     holders = Counter(name for result in results for name in result)
     repeated = [result for result in results if 2 * sum(holders[name] > 1 for name in result) > len(result)]
-    if any(_is_repeat(one, other) for index, one in enumerate(repeated) for other in repeated[:index]):
+    if any(_is_repeat(one, other) for one in repeated for other in results if other is not one):
         return parts
     return [group]
 
 
 def _is_repeat(one: Mapping[str, Entry], other: Mapping[str, Entry]) -> bool:
     shared = one.keys() & other.keys()
-    return 2 * len(shared) > max(len(one), len(other)) and any(_differ(one[name], other[name]) for name in shared)
+    differing = sum(_differ(one[name], other[name]) for name in shared)
+    smaller, larger = sorted([len(one), len(other)])
+    return differing > 0 if 2 * len(shared) > larger else 2 * len(shared) > smaller and differing > MAX_RETRIED
 
 
 def _differ(one: Entry, other: Entry) -> bool:

@@ -125,7 +125,11 @@ class Summary(Run):
             values = Counter(json.dumps(score.settings[key]) for score in self.scores if key in score.settings)
             for value, count in values.most_common()[1:]:
                 notes[f"{key} is {value}, where most have {values.most_common(1)[0][0]}."] = count
-        return tuple(f"{count} of {len(self.scores)} episodes: {note}" for note, count in notes.items() if count)
+        return tuple(
+            note if count == len(self.scores) else f"{count} of {len(self.scores)} episodes: {note}"
+            for note, count in notes.items()
+            if count
+        )
 
     def by(self, breakdown: Breakdown) -> tuple["Summary", ...]:
         """The scored episodes of each category or scene."""

@@ -74,7 +74,9 @@ def _notes(run: Summary) -> Iterator[str]:
     if counts.scored < counts.planned:
         yield f"The rates are over the {counts.scored} scored of {counts.planned} planned episodes."
     yield _interval_note(list(run.estimates.values()))
-    if flipped is None:
+    if flipped is None and example.content_digest:
+        yield "There is no evidence to tell what the other rule set would flip."
+    elif flipped is None:
         yield "These are the saved scores. Re-score with --rules to see how many the other rule set would flip."
     else:
         changed = run.collisions_changed_by_other_rules
@@ -181,15 +183,16 @@ def sweep_tables(key: str, points: Mapping[float, Sequence[Summary]], by: Breakd
         ]
         columns = (key, *([by.title()] if by else ()), *(m.heading_in_sweep(key) for m in shown), "Other rules flip")
         notes = ["The other metrics do not change." if moved else "No metric changes over these values."]
-        tables.append(Table("", columns, rows, [*notes, _interval_note(list(first.estimates.values()))], 1 + bool(by)))
+        notes += [_interval_note(list(first.estimates.values())), *first.notes[:MAX_LISTED]]
+        tables.append(Table("", columns, rows, notes, left=1 + bool(by)))
         tables += [_bars(key, line, moved[0])] if moved else []
         tables += _not_scored(first)
     return tables or summary_tables(next(iter(points.values())))
 
 
 def _cells(run: Summary, metrics: Sequence[Metric]) -> list[str]:
-    flipped = len(run.flipped_by_other_rules or ())
-    return [*(_with_interval(run.estimates.get(metric.name), metric) for metric in metrics), str(flipped)]
+    flips = UNAVAILABLE if (flipped := run.flipped_by_other_rules) is None else str(len(flipped))
+    return [*(_with_interval(run.estimates.get(metric.name), metric) for metric in metrics), flips]
 
 
 def _bars(key: str, line: Mapping[float, Summary], metric: Metric) -> Table:

@@ -218,6 +218,7 @@ def test_rescoring_leaves_humanclaws_files_alone(humanclaw, fixture_assets, save
     theirs, before = saved / "flat_ep7_potted_plant" / "rollout_00", files(saved)
     board = metrics(source, "standard", output=theirs, assets=fixture_assets)
     assert "never replaced" in board.errors[0] and files(saved).items() >= before.items()
+    assert board.run.counts.scored == 1
     score = metrics(source, "standard", assets=fixture_assets).run.scores[0]
     assert (score.contact_source, score.success.nav_sr_20cm) == ("estimated", False)
     (saved / "metrics_summary.json").write_text('{"schema": "humanclaw_paper_metrics_summary_v1"}')
@@ -228,6 +229,7 @@ def test_rescoring_leaves_humanclaws_files_alone(humanclaw, fixture_assets, save
 def test_rescoring_without_assets_says_what_is_unavailable(humanclaw):
     run = metrics(humanclaw / "rollouts" / "flat_ep7_potted_plant", "standard").run
     assert run["nav_sr_20cm"].value is run["collision_step_percent"].value is run["find_sr"].value is None
+    assert run.flipped_by_other_rules is None
     assert run["motion_jerk_m_s3"].value > 0 and any("--scene-dataset-config" in note for note in run.notes)
 
 

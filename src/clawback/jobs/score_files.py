@@ -1,7 +1,8 @@
 """The files around scoring: the plans that it reads, and the results that it writes."""
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawback.batch import BatchOptions
@@ -9,7 +10,7 @@ from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import read_bytes, read_model, write_atomically
 from clawback.core.record import Foreign
 from clawback.core.scene.episodes import scene_label
-from clawback.core.scene.plan import PLAN_FILE, PlannedRollout, read_plan
+from clawback.core.scene.plan import PLAN_FILE, RunPlan, read_plan
 from clawback.core.store import METRICS_FILE, STORE_NAME
 from clawback.jobs.sources import Paths, Source
 from clawback.replay.score import EpisodeScore, Summary
@@ -29,21 +30,21 @@ def find_plans(
     roots = dict.fromkeys(root_of(absolute(source.folder)) for source in sources)
     if episodes:
         return dict.fromkeys(roots, _listed(Path(episodes))), []
-    trees = [absolute(tree) for tree in _folders(paths)]
-    nearby = {*roots, *trees, *(plan.parent for root in roots for plan in _sibling_plans(root, trees))}
+    trees = set(map(absolute, _folders(paths)))
+
+    def inside(folders: Iterable[Path]) -> set[Path]:
+        return {folder for folder in folders if not trees.isdisjoint([folder, *folder.parents])}
+
+    # A shard that died before its first rollout leaves only its plan, beside the other shards.
+    siblings = (plan.parent for above in inside(root.parent for root in roots) for plan in above.glob(f"*/{PLAN_FILE}"))
     plans, errors = {}, []
-    for root in sorted(root for root in nearby if any(map(root.is_relative_to, trees))):
+    for root in sorted(inside([*roots, *trees, *siblings])):
         try:
             if plan := read_plan(root):
-                plans[root] = frozenset(map(_name, plan.rollouts))
+                plans[root] = _names(plan)
         except ClawbackError as error:
             errors.append(str(error))
     return plans, errors
-
-
-def _sibling_plans(root: Path, trees: Sequence[Path]) -> list[Path]:
-    """A shard that died before its first rollout leaves only its plan."""
-    return list(root.parent.glob(f"*/{PLAN_FILE}")) if any(map(root.parent.is_relative_to, trees)) else []
 
 
 class _EpisodeList(Foreign):
@@ -55,8 +56,10 @@ def _listed(path: Path) -> frozenset[str]:
     return frozenset(row.model_copy(update={"scene_id": scene_label(row.scene_id)}).name for row in rows)
 
 
-def _name(planned: PlannedRollout) -> str:
-    return EpisodeName(**dict(planned)).name
+@functools.lru_cache(maxsize=4)
+def _names(plan: RunPlan) -> frozenset[str]:
+    """Cached, because every shard has the same plan."""
+    return frozenset(EpisodeName(**dict(planned)).name for planned in plan.rollouts)
 
 
 def absolute(path: Path) -> Path:

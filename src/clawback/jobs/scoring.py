@@ -1,9 +1,10 @@
 """What a worker does for one rollout of `metrics`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from clawback.batch.job import explain
 from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import METRICS_FILE, Recording
@@ -43,10 +44,19 @@ def score_source(source: Source, request: Request) -> Scored:
     folder = absolute(source.folder)
     scored = _without_scoring(source.path, folder, request) if source.kind == "humanclaw" else None
     scored = scored or _score(open_source(source, request.assets, contacts=request.contacts), folder, request)
-    destination = output_folder(source, request.output)
+    return _save(scored, source, request.output) if request.write and not scored.derived_from else scored
+
+
+def _save(scored: Scored, source: Source, output: str | Path | None) -> Scored:
+    """A score that cannot be saved still counts, and carries the error."""
+    (entry,), destination = scored.entries, output_folder(source, output)
     is_theirs = source.kind == "humanclaw" and destination.exists() and destination.samefile(source.path)
-    if request.write and not is_theirs and not scored.derived_from and (score := scored.entries[0].score):
-        write_score(score, destination)
+    try:
+        if entry.score and not is_theirs:
+            write_score(entry.score, destination)
+    except (ClawbackError, OSError) as error:
+        message = str(explain(error) if isinstance(error, OSError) else error)
+        return replace(scored, entries=(replace(entry, errors=(*entry.errors, message)),))
     return scored
 
 

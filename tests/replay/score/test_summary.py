@@ -87,6 +87,8 @@ def test_two_runs_with_equal_settings_are_told_apart_by_their_results(entry):
 
     runs = summarise(run("/all/a", True) + run("/all/b", False))
     assert {run.label: run["nav_sr_20cm"].value for run in runs} == {"some-model in a": 100, "some-model in b": 0}
+    subset = summarise([entry(n) for n in range(20)] + [entry(n, False, "/subset") for n in range(5)])
+    assert [run.counts.scored for run in subset] == [20, 5]
     (copied,) = summarise(run("/all/a", True) + run("/all/b", True))
     assert (copied.counts.scored, copied.counts.duplicate) == (6, 6)
 
