@@ -1,4 +1,4 @@
-"""Words to pixels, with HarfBuzz and the Noto fonts that install with the package. No system font or library is used."""
+"""Words to pixels, with HarfBuzz and the Noto fonts that install with the package, and nothing from the system."""
 
 import functools
 import itertools

@@ -10,6 +10,7 @@ import av
 
 from clawback.core.errors import ClawbackError
 from clawback.core.store import EGO_VIDEO, EXO_VIDEO, Recording
+from clawback.render.frames import drawn_digest
 from clawback.render.video import is_ours, probe, read_stamp, read_video
 
 VIEW_FILES = {"ego": EGO_VIDEO, "exo": EXO_VIDEO}
@@ -52,7 +53,7 @@ def find_footage(recording: Recording, folders: Iterable[Path]) -> tuple[Footage
 def _clip(recording: Recording, path: Path, kind: str) -> Clip:
     """Ours say which recording they show. HumanCLAW's do not, so only their length can be checked."""
     if stamp := read_stamp(path):
-        if (stamp.kind, stamp.content_digest, stamp.whole) != (kind, recording.content_digest, True):
+        if (stamp.kind, stamp.content_digest, stamp.whole) != (kind, drawn_digest(recording), True):
             raise ClawbackError(f"{path} shows another recording, or only part of this one.")
     elif not path.exists():
         raise ClawbackError(f"{path} is missing.")

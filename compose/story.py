@@ -163,4 +163,4 @@ def outcome(score: EpisodeScore) -> tuple[str, bool | None]:
 def basis(score: EpisodeScore) -> str:
     """What the scores rest on."""
     contacts = f"{score.contact_source} contacts" if score.contact_source else "no contacts"
-    return "  ·  ".join((score.agent_label, f"{score.engine} engine", contacts, f"{score.rules.label} rules"))
+    return "  ·  ".join((f"{score.engine} engine", contacts, f"{score.rules.label} rules"))

@@ -25,7 +25,7 @@ from clawback.jobs.sources import (
     refuse_to_replace,
     run_on_sources,
 )
-from clawback.jobs.stories import score_to_show
+from clawback.jobs.stories import entry_of, score_to_show
 from clawback.render.frames import VERSION, ViewOptions, render_frames
 from clawback.render.video import Encoding, Stamp, is_ours, read_stamp, write_video
 from clawback.replay.score import Rules
@@ -91,7 +91,7 @@ def _compose_one(source: Source, request: _Request) -> Composed:
         folders = [target.parent, source.folder]
     recording = open_source(source, request.assets)
     footage, problems = find_footage(recording, folders)
-    score = score_to_show(source, recording, request.rules)
+    score = score_to_show(entry_of(source, request.rules, request.assets), recording)
     clips = footage and [sha256_file(clip.path) for clip in (footage.ego, footage.exo)]
     settings = digest(DESIGN_VERSION, request.pacing.hold_s, repr(request.encoding), score.to_json(), clips or VERSION)
     stamp = Stamp(kind="reasoning", content_digest=recording.content_digest, settings_digest=settings)

@@ -1,19 +1,32 @@
-"""The scores that a video or a page shows for one rollout."""
+"""The scores that a video or a page shows for one rollout, which are those of `metrics`."""
 
-from clawback.core.store import METRICS_FILE, Recording
+from clawback.core.scene.assets import AssetOptions
+from clawback.core.store import Recording
+from clawback.jobs.scoring import Request, score_source
 from clawback.jobs.sources import Source
-from clawback.replay.score import EpisodeScore, Rules, score_recording
+from clawback.replay.score import Entry, EpisodeScore, Rules, score_recording
 
 
-def score_to_show(source: Source, recording: Recording, rules: Rules | None) -> EpisodeScore:
-    """As `metrics` gives them: without `rules`, a HumanCLAW folder's saved scores stand, and only events are added."""
-    if not keeps_saved_scores(source, rules) or not (source.path / METRICS_FILE).exists():
-        return score_recording(recording, rules)
-    from clawback.replay.score.saved import read_score
+def entry_of(source: Source, rules: Rules | None, assets: AssetOptions) -> Entry:
+    """Without `rules`, a HumanCLAW folder's saved scores stand."""
+    request = Request(
+        rules=(rules or Rules(),),
+        assets=assets,
+        custom=(),
+        mtc=False,
+        contacts="estimated",
+        keep_saved=rules is None and source.trajectory is None,
+        keep_mtc=False,
+        write=False,
+        output=None,
+    )
+    return score_source(source, request).entries[0]
 
-    saved = read_score(source.path)
-    return saved.model_copy(update={"events": score_recording(recording, saved.rules).events})
 
-
-def keeps_saved_scores(source: Source, rules: Rules | None) -> bool:
-    return rules is None and source.kind == "humanclaw" and source.trajectory is None
+def score_to_show(entry: Entry, recording: Recording) -> EpisodeScore:
+    """The entry's score, with the events that a saved one lacks."""
+    if entry.score is None:
+        return score_recording(recording)
+    if entry.score.content_digest == recording.content_digest:
+        return entry.score
+    return entry.score.model_copy(update={"events": score_recording(recording, entry.score.rules).events})

@@ -1,0 +1,49 @@
+"""An episode page's image files."""
+
+import contextlib
+import itertools
+from pathlib import Path
+
+from PIL import Image
+
+from clawback.compose.floor_map import MapWindow, draw_maps
+from clawback.compose.footage import Footage
+from clawback.compose.story import Story
+from clawback.core.store import Recording
+
+IMAGES_FOLDER = "images"
+_THUMBNAIL_PX = 128
+
+
+def image_name(step: int) -> str:
+    return f"{IMAGES_FOLDER}/step{step + 1:03d}.png"
+
+
+def write_images(recording: Recording, folder: Path) -> int:
+    """Every image that the agent saw, losslessly. Returns how many there are."""
+    for step in range(len(recording.decisions)):
+        if (image := recording.image(step)) is None:
+            return step
+        (folder / IMAGES_FOLDER).mkdir(exist_ok=True)
+        Image.fromarray(image).save(folder / image_name(step), compress_level=1)
+    return len(recording.decisions)
+
+
+def write_thumbnails(recording: Recording, story: Story, footage: Footage | None, folder: Path) -> tuple[str, ...]:
+    """How the episode ended, if there is a picture of that, and its map. Returns their names."""
+    pictures = {"map.jpg": draw_maps(story, MapWindow.around(story), _THUMBNAIL_PX)[1]}
+    if (ending := _last_view(recording, footage)) is not None:
+        ending.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
+        pictures = {"ending.jpg": ending, **pictures}
+    for name, picture in pictures.items():
+        picture.save(folder / name, quality=85)
+    return tuple(pictures)
+
+
+def _last_view(recording: Recording, footage: Footage | None) -> Image.Image | None:
+    if footage:
+        with contextlib.closing(footage.exo.frames()) as frames:
+            for frame in itertools.islice(frames, recording.frame_count, None):
+                return Image.fromarray(frame.to_ndarray(format="rgb24"))
+    image = recording.image(len(recording.decisions) - 1) if recording.decisions else None
+    return None if image is None else Image.fromarray(image)
