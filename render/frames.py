@@ -1,13 +1,16 @@
 """A recording's frames as pixels: the reset frame, then one after each command."""
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
+
 from clawback.core.arrays import Floats, Pixels
 from clawback.core.errors import UsageError
-from clawback.core.files import suggest
+from clawback.core.files import digest, suggest
 from clawback.core.scene.assets import Assets
 from clawback.core.state import Poses
 from clawback.core.store import Recording
@@ -20,6 +23,7 @@ from clawback.render.world import Motion, World, open_world
 ViewName = Literal["ego", "exo", "top"]
 ExoCamera = Literal["follow", "paper"]
 
+VERSION = 1  # Of the look of the frames, so that videos from before a change are made again.
 MAX_SIDE = 4096
 _BLOCK_FRAMES = 300
 
@@ -70,6 +74,15 @@ def render_frames(
             clips = [lens.clip_from_world(aim(rows, motion)) for lens, aim in rigs]
             for row, moving in enumerate(motion.world_from_moving):
                 yield tuple(port.draw(moving, clip[row]) for port, clip in zip(ports, clips, strict=True))
+
+
+def drawn_digest(recording: Recording) -> str:
+    """Covers all of a recording that shows in its frames. Unlike the content digest, it ignores the evidence."""
+    running, header = hashlib.sha256(), recording.header
+    for _, poses in _blocks(recording, range(recording.frame_count + 1)):
+        for column in poses.columns().values():
+            running.update(np.ascontiguousarray(column).tobytes())
+    return digest(running.hexdigest(), header.assets.scene, header.assets.body, header.settings.physics.fps)
 
 
 def _blocks(recording: Recording, frames: range) -> Iterator[tuple[slice, Poses]]:

@@ -60,6 +60,11 @@ def load_object(path: Path, simplified: bool) -> Model:
     return _cached(_file_key(path), simplified, lambda: _pieces(load_meshes(path), simplified))
 
 
+def model_of(meshes: Sequence[Mesh]) -> Model:
+    """Untextured meshes that are in no file."""
+    return _pack(*_pieces(meshes, simplified=False))
+
+
 def load_stage(path: Path, local_from_asset: Floats, simplified: bool) -> Model:
     """In the stage's own frame, in metres, cut into pieces that are culled one by one."""
 

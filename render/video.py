@@ -47,7 +47,7 @@ class Encoding:
 
 class Stamp(Record):
     kind: str  # "ego", "exo", "top" or "reasoning".
-    content_digest: str  # Of the recording.
+    content_digest: str  # Of the recording; for ego, exo and top, its `drawn_digest`.
     settings_digest: str  # Of all else that shapes the video.
     whole: bool = True  # False for a range of steps.
 
