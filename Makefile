@@ -30,5 +30,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,models,motion,ray,rerun]'
+	$(INSTALL) --editable '.[dev,hssd,models,motion,ray,rerun]'
 	touch $@ $(VENV)/.installed

@@ -1,7 +1,8 @@
 """The maths of the half-physics contract that does not depend on an engine.
 
 A frame's velocities are written from the command; contacts may then change them. The body feels no gravity or other
-free-motion force, so its fall is taken off the root's velocity around each substep.
+free-motion force, so its fall is taken off the root's velocity around each substep. Exact replay of
+HumanCLAW's rollouts depends on the order of the arithmetic here.
 """
 
 import math
@@ -26,7 +27,7 @@ def vertical_velocity(commanded: float, current: float, physics: PhysicsSettings
 
 def fall_per_half_substep(physics: PhysicsSettings) -> float:
     """What comes off the root's vertical velocity before each substep, and again after it."""
-    return physics.gravity_m_s2 * physics.root_gravity_scale / (2 * physics.fps * physics.substeps)
+    return physics.gravity_m_s2 * (0.5 * (1 / physics.fps / physics.substeps)) * physics.root_gravity_scale
 
 
 def capped(angular_velocities: Floats, physics: PhysicsSettings) -> Floats:

@@ -16,6 +16,9 @@ from clawback.core.scene.dataset import CONFIG_PIN, INSTANCE_PIN
 from clawback.core.scene.episodes import Episode, scene_label
 from clawback.core.settings import Engine, Settings
 
+# HumanCLAW uses these whatever its manifest lists.
+_FORCED_GAINS = {"left_shoulder": 0.03, "right_shoulder": 0.03, "left_wrist": 0.1, "right_wrist": 0.1}
+
 
 class _Pinned(Foreign):
     sha256: str
@@ -87,6 +90,7 @@ class Manifest(Foreign):
 
     def to_settings(self, origin: Path) -> Settings:
         physics = self.physics
+        forced = {} if "clawback" in self.model_fields_set else _FORCED_GAINS
         settings = {
             "profile": self.clawback.profile or self.profile,
             "engine": self.clawback.engine,
@@ -101,7 +105,7 @@ class Manifest(Foreign):
                 "inherit_downward_velocity": physics.inherit_downward_root_y_velocity,
                 "horizontal_command_substeps": physics.root_linear_xz_command_substeps,
                 "motor_gain": physics.pjsc_lambda,
-                "motor_gain_by_link": physics.pjsc_lambda_by_link,
+                "motor_gain_by_link": physics.pjsc_lambda_by_link | forced,
                 "link_friction": physics.friction,
                 "contact_queries": self.execution.compute_metrics,
             },

@@ -20,7 +20,8 @@ from clawback.core.scene.dataset import Instance
 from clawback.core.scene.skeleton import PARENTS
 from clawback.core.settings import PhysicsSettings
 
-VERSION = 1  # Of everything in this package that shapes the compiled model.
+VERSION = 2  # Of everything in this package that shapes the compiled model.
+MAX_STAGE_TRIANGLES = 3_000_000
 CONTACT_GAP_M = 0.01  # Bullet reports contacts across gaps up to about this wide, and the metrics count them.
 
 _JOINT_ARMATURE = 1000.0  # So large that joints follow their motors, and contacts move the whole body instead.
@@ -56,7 +57,7 @@ class Model:
 def load_model(assets: Assets, physics: PhysicsSettings, joints: int = DRIVEN_JOINTS) -> Model:
     """Links past the first `joints` joints are fixed to their parents."""
     shaping = physics.model_dump(include={"fps", "substeps", "gravity_m_s2", "link_friction"})
-    key = digest(VERSION, mujoco.__version__, assets.scene.digest, assets.body.digest, shaping, joints)
+    key = digest(VERSION, mujoco.__version__, np.__version__, assets.scene.digest, assets.body.digest, shaping, joints)
     if key not in _loaded:
         _loaded.clear()
         arrays = cached_arrays("mujoco", key, functools.partial(_compile, assets, physics, joints))
@@ -109,7 +110,13 @@ class _Builder:
         option.sleep_tolerance = 0.002
 
     def add_stage(self, stage: Instance) -> None:
-        for slab in convex_slabs(world_triangles(stage, collision=True)) if stage.config.is_collidable else ():
+        triangles = world_triangles(stage, collision=True)
+        if len(triangles) > MAX_STAGE_TRIANGLES:
+            raise ClawbackError(
+                f"{stage.collision_asset} has {len(triangles):,} triangles, and a stage may collide as at most "
+                f"{MAX_STAGE_TRIANGLES:,}. Give its config a simpler collision_asset."
+            )
+        for slab in convex_slabs(triangles) if stage.config.is_collidable else ():
             self._add_hull(self.spec.worldbody, slab, _FIXED, (-1, 0), self.floor_friction).margin = stage.config.margin
 
     def add_object(self, index: int, instance: Instance) -> None:
@@ -153,7 +160,7 @@ class _Builder:
         self, body: mujoco.MjsBody, corners: Floats, group: int, labels: tuple[int, int], friction: float
     ) -> mujoco.MjsGeom:
         self._meshes += 1
-        centre = corners.mean(axis=0)  # Vertices are float32, so they are kept small.
+        centre = corners[0]  # Vertices are float32, so they are kept small.
         mesh = self.spec.add_mesh()
         mesh.name, mesh.uservert = str(self._meshes), (corners - centre).ravel()
         mesh.inertia, mesh.maxhullvert = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL, 128

@@ -1,13 +1,17 @@
 """A triangle mesh as thin convex slabs, because MuJoCo collides only convex shapes.
 
 Neighbouring coplanar triangles are merged while the result stays convex, so a tessellated wall becomes a few slabs.
+Polygons smaller than `DETAIL_M`, such as a door handle's, share one hull for each cube of that size.
 """
+
+from collections import defaultdict
 
 import numpy as np
 
 from clawback.core.arrays import Floats, Ints
 
 THICKNESS_M = 0.002
+DETAIL_M = 0.04
 _WELD_M = 1e-5
 _SMALLEST_M = 1e-4
 _COPLANAR_M = 1e-4
@@ -26,10 +30,15 @@ def convex_slabs(triangles: Floats) -> list[Floats]:
     outlines = _Outlines(triangles[keep], normals, edges[keep] / lengths[keep, :, None])
     outlines.merge(np.argsort(-lengths[keep].ravel(), kind="stable"))
     starts = triangles[keep].reshape(-1, 3)
-    return [
-        np.concatenate([starts[corners], starts[corners] - THICKNESS_M * normals[corners[0] // 3]])
-        for corners in outlines.corners()
-    ]
+    slabs, details = [], defaultdict(list)
+    for corners in outlines.corners():
+        polygon = starts[corners]
+        slab = np.concatenate([polygon, polygon - THICKNESS_M * normals[corners[0] // 3]])
+        if np.abs(polygon - polygon[0]).max() < DETAIL_M:
+            details[tuple((polygon[0] // DETAIL_M).tolist())].append(slab)
+        else:
+            slabs.append(slab)
+    return slabs + [np.concatenate(cell) for cell in details.values()]
 
 
 def _coplanar_twins(triangles: Floats, normals: Floats) -> Ints:

@@ -72,3 +72,10 @@ def test_a_runaway_state_is_an_error_that_names_the_frame_and_leaves_no_log_file
     with pytest.raises(PhysicsError, match="frame 7"):
         simulator.step(commands)
     assert [path.name for path in tmp_path.iterdir()] == ["scene"]
+
+
+def test_fine_detail_shares_hulls_that_still_hold_every_vertex():
+    knob = trimesh.creation.icosphere(4, 0.05)
+    slabs = convex_slabs(knob.triangles)
+    assert len(slabs) < len(knob.faces) / 50
+    assert {tuple(vertex) for vertex in knob.vertices} <= {tuple(corner) for slab in slabs for corner in slab}
