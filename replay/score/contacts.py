@@ -12,6 +12,7 @@ from clawback.core.store import Recording, layout
 from clawback.replay.score.rules import Rules
 
 _NEVER = np.iinfo(np.int32).max
+_BLOCK_FRAMES = 16384
 
 
 def body_group(link: str) -> str:
@@ -69,19 +70,26 @@ def disturbances(recording: Recording) -> tuple[Disturbance, ...] | None:
     touched = np.full(len(world.names), _NEVER)
     np.minimum.at(touched, touches.other, touches.frame)
     since, reached_by = spread(touched, recording.pairs or Pairs.empty())
+    affected = np.argsort(since, kind="stable")[: np.count_nonzero(since != _NEVER)].tolist()
     start = int(since.min())
-    positions = recording.array(layout.POSES["object_position"], start)
-    columns = {other: column for column, other in enumerate(world.dynamic)}
+    paths = _paths(recording, [other for other in affected if other in world.dynamic], start)
 
     def describe(other: int) -> Disturbance:
         frame, by_body = int(since[other]), bool(touched[other] == since[other])
         links = touches.link[(touches.other == other) & (touches.frame == frame)]
         cause = LINK_NAMES[links[0]] if by_body else world.names[reached_by[other]]
-        path = positions[frame - start :, columns[other]] if other in columns else np.full((1, 3), np.nan)
-        return Disturbance(other, frame, cause, by_body, bool(touched[other] != _NEVER), path[0].copy(), _length(path))
+        path = paths[other][frame - start :] if other in paths else np.full((1, 3), np.nan)
+        return Disturbance(other, frame, cause, by_body, bool(touched[other] != _NEVER), path[0], _length(path))
 
-    affected = np.argsort(since, kind="stable")[: np.count_nonzero(since != _NEVER)]
-    return tuple(describe(int(other)) for other in affected)
+    return tuple(map(describe, affected))
+
+
+def _paths(recording: Recording, others: list[int], start: int) -> dict[int, Floats]:
+    """A few objects' positions from `start` on, without holding those of all the others."""
+    columns, name = list(map(recording.header.world.dynamic.index, others)), layout.POSES["object_position"]
+    firsts = range(start, recording.frame_count, _BLOCK_FRAMES)
+    positions = np.concatenate([recording.array(name, first, first + _BLOCK_FRAMES)[:, columns] for first in firsts])
+    return {other: positions[:, column] for column, other in enumerate(others)}
 
 
 def spread(touched: Ints, pairs: Pairs) -> tuple[Ints, Ints]:

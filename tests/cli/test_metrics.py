@@ -132,7 +132,7 @@ def test_a_failing_metric_is_named_and_the_rest_stand(runs, tmp_path):
     ("source", "suffix", "message"),
     [
         ("def f(:", "", "SyntaxError"),
-        ("import no_such_module", "", "line 1"),
+        ("import no_such_module", "", "no_such_module"),
         ("def f(recording): ...", ":g", "no function g. It defines: f"),
         ("def f(): ...", "", r"should take \(recording\)"),
         ("", "x", "not a metric"),
@@ -192,14 +192,16 @@ def test_damage_to_humanclaws_tree_never_changes_the_rates_silently(saved, tmp_p
         document = json.loads((path := saved / name / "rollout_00/metrics.json").read_text())
         path.write_text(json.dumps(document | {"cost": document["cost"] | cost}))
 
+    names = [folder.name for folder in saved.iterdir()]
     (saved / "backup").mkdir()
     shutil.copy(saved / "flat_ep0_couch/rollout_00/metrics.json", saved / "backup")
     (saved / "flat_ep1_tv/rollout_00/metrics.json").write_text("")
     (saved / "flat_ep3_toilet/rollout_00/metrics.json").write_text("{}")
     shutil.rmtree(saved / "flat_ep4_bed")
     edit("house_ep0_tv", decision_steps=40)
-    listed = [{"scene_id": "flat", "episode_id": 4, "object_category": "bed"}]
-    (tmp_path / "list.json").write_text(json.dumps({"episodes": listed}))
+    listed = [re.fullmatch(r"(.+)_ep(\d)_(.+)", name).groups() for name in names]
+    rows = [dict(zip(("scene_id", "episode_id", "object_category"), row, strict=True)) for row in listed]
+    (tmp_path / "list.json").write_text(json.dumps({"episodes": rows}))
     board = metrics(saved, Scoring(episodes=tmp_path / "list.json"))
     left_out = {row["episode"].split("/")[0]: row["state"] for row in summary_document(board.runs)["not_scored"]}
     assert left_out == {
@@ -211,6 +213,13 @@ def test_damage_to_humanclaws_tree_never_changes_the_rates_silently(saved, tmp_p
         "house_ep0_tv": "incomplete",
     }
     assert (board.run.counts.scored, board.run["nav_sr_20cm"].value, len(board.errors)) == (5, 60, 2)
+
+
+def test_a_list_selects_episodes(runs, tmp_path):
+    rows = [{"scene_id": scene, "episode_id": 0, "object_category": "TV "} for scene in ("s0", "s1", "s9")]
+    (listing := tmp_path / "list.json").write_text(json.dumps(rows), "utf-8-sig")
+    run = metrics(runs / "a", Scoring(episodes=listing)).run
+    assert (run.counts.planned, run.counts.missing, run["nav_sr_20cm"].value) == (3, 1, 50)
 
 
 def test_rescoring_leaves_humanclaws_files_alone(humanclaw, fixture_assets, saved):

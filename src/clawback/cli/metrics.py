@@ -64,7 +64,8 @@ def register(app: typer.Typer) -> None:
         contacts: ContactSource = None,
         by: Annotated[Literal["category", "scene"] | None, typer.Option(help="Break the rates down.")] = None,
         episodes: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="The episodes that should be there, such as val100.json.")
+            str | None,
+            typer.Option(metavar="val100|fullval|FILE", help="Score only these, and count any that are missing."),
         ] = None,
         seed: Seed = 0,
         output_format: OutputFormat = None,

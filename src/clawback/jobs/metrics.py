@@ -11,11 +11,19 @@ from clawback.batch import BatchOptions, Outcome
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.score_files import absolute, find_plans, summary_path, write_score, write_summary, write_sweep
+from clawback.jobs.custom_metrics import CustomMetric, load_metrics
+from clawback.jobs.score_files import (
+    absolute,
+    find_plans,
+    listed_rollouts,
+    summary_path,
+    write_score,
+    write_summary,
+    write_sweep,
+)
 from clawback.jobs.scoring import Request, Scored, score_source
 from clawback.jobs.sources import Paths, Source, find_sources, run_on_sources
 from clawback.replay.score import Entry, EpisodeScore, Rules, Summary, score_recording, summarise
-from clawback.replay.score.custom import CustomMetric, load_metrics
 from clawback.replay.score.rules import Value, as_rules, sweep_rules
 from clawback.replay.score.summary import Breakdown
 
@@ -29,7 +37,7 @@ class Scoring:
     custom: Sequence[str | Path | CustomMetric] = ()
     mtc: bool = False
     contacts: Literal["estimated", "replayed"] | None = None
-    episodes: str | Path | None = None  # A list such as val100.json, which stands in for the run's own plan.
+    episodes: str | Path | None = None  # Only these, and all of them: a JSON list, val100 or fullval.
     seed: int = 0  # Of the bootstrap.
 
     @property
@@ -161,23 +169,37 @@ def _score(
     """The runs under each of the request's rules, the errors, and what each job gave."""
     if scoring.seed < 0:
         raise UsageError(f"--seed is {scoring.seed}. Give 0 or more.")
-    plans, errors = ({}, []) if batch.shard else find_plans(paths, sources, scoring.episodes)
+    listed = listed_rollouts(scoring.episodes, request.assets) if scoring.episodes else None
+    plans, errors = ({}, []) if batch.shard else find_plans(paths, sources, listed)
     outcomes = run_on_sources(functools.partial(score_source, request=request), sources, batch)
     by_name = {source.name: source for source in sources}
-    results = {each.name: _or_unreadable(each, by_name[each.name], len(request.rules)) for each in outcomes}
-    # Scores that an earlier --output left in the tree are no further rollouts.
-    digests = {s.content_digest for each in results.values() if (s := each.entries[0].score) and not each.derived_from}
-    results = {
-        name: each for name, each in results.items() if not each.derived_from or each.derived_from not in digests
-    }
+    results = _without_copies({o.name: _or_unreadable(o, by_name[o.name], len(request.rules)) for o in outcomes})
+    if listed is not None and not (results := _only(listed, results)):
+        raise ClawbackError(f"None of the rollouts is among --episodes {scoring.episodes}. Check the list and PATH.")
     for name, each in results.items():
-        problems = (
-            e for entry in each.entries for e in ([entry.reason] if entry.state == "unreadable" else entry.errors)
-        )
+        problems = [entry.reason for entry in each.entries if entry.state == "unreadable"]
+        problems += [error for entry in each.entries for error in entry.errors]
         errors += [f"{name}: {problem}" for problem in dict.fromkeys(problems)]
-    scored = list(results.values())
-    columns = zip(*(each.entries for each in scored), strict=True)
-    return [summarise(entries, plans, scoring.seed) for entries in columns], tuple(errors), scored
+    columns = zip(*(each.entries for each in results.values()), strict=True)
+    return [summarise(entries, plans, scoring.seed) for entries in columns], tuple(errors), list(results.values())
+
+
+def _without_copies(results: dict[str, Scored]) -> dict[str, Scored]:
+    """Scores that an earlier `--output` left in the tree, beside their recordings, are no further rollouts."""
+    scores = (each.entries[0].score for each in results.values() if not each.derived_from)
+    digests = {score.content_digest for score in scores if score and score.content_digest}
+    return {name: each for name, each in results.items() if each.derived_from not in digests}
+
+
+def _only(listed: frozenset[str], results: dict[str, Scored]) -> dict[str, Scored]:
+    """Every rollout of the listed episodes, and any whose episode cannot be told."""
+    episodes = {name.rpartition("/")[0] for name in listed}
+
+    def is_wanted(entry: Entry) -> bool:
+        episode, _, rollout = entry.name.rpartition("/")
+        return episode in episodes or not rollout.startswith("rollout_")
+
+    return {name: each for name, each in results.items() if is_wanted(each.entries[0])}
 
 
 def _or_unreadable(outcome: Outcome[Scored], source: Source, count: int) -> Scored:

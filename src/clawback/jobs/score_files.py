@@ -7,8 +7,8 @@ from pathlib import Path
 
 from clawback.batch import BatchOptions
 from clawback.core.errors import ClawbackError, UsageError
-from clawback.core.files import read_bytes, read_model, write_atomically
-from clawback.core.record import Foreign
+from clawback.core.files import read_bytes, write_atomically
+from clawback.core.scene.assets import AssetOptions
 from clawback.core.scene.episodes import scene_label
 from clawback.core.scene.plan import PLAN_FILE, RunPlan, read_plan
 from clawback.core.store import METRICS_FILE, STORE_NAME
@@ -24,12 +24,12 @@ SUMMARY_FILE = "metrics_summary.json"
 
 
 def find_plans(
-    paths: Paths, sources: Sequence[Source], episodes: str | Path | None
+    paths: Paths, sources: Sequence[Source], listed: frozenset[str] | None = None
 ) -> tuple[dict[Path, frozenset[str]], list[str]]:
     """What each output folder should hold, and the errors. A plan above PATH is not PATH's to answer for."""
     roots = dict.fromkeys(root_of(absolute(source.folder)) for source in sources)
-    if episodes:
-        return dict.fromkeys(roots, _listed(Path(episodes))), []
+    if listed:
+        return dict.fromkeys(roots, listed), []
     trees = set(map(absolute, _folders(paths)))
 
     def inside(folders: Iterable[Path]) -> set[Path]:
@@ -47,13 +47,18 @@ def find_plans(
     return plans, errors
 
 
-class _EpisodeList(Foreign):
-    episodes: list[EpisodeName]
+def listed_rollouts(episodes: str | Path, assets: AssetOptions) -> frozenset[str]:
+    """The first rollout of each episode in a JSON list, or in a set that `run --episodes` knows by name."""
+    from clawback.jobs.selection import SETS, Selection, _category, _read_rows
 
-
-def _listed(path: Path) -> frozenset[str]:
-    rows = read_model(_EpisodeList, path).episodes
-    return frozenset(row.model_copy(update={"scene_id": scene_label(row.scene_id)}).name for row in rows)
+    if episodes not in SETS:
+        rows = _read_rows(Path(episodes))
+        found = [(scene_label(row.scene_id), row.episode_id.strip(), _category(row.object_category)) for row in rows]
+    elif folder := assets.episodes():
+        found = [(each.scene_id, each.episode_id, each.object_category) for each in Selection(episodes).select(folder)]
+    else:
+        raise UsageError(f"--episodes {episodes} needs --humanclaw or --episodes-dir. Give one, or a JSON list.")
+    return frozenset(EpisodeName(scene_id=s, episode_id=e, object_category=c).name for s, e, c in found)
 
 
 @functools.lru_cache(maxsize=4)
@@ -94,7 +99,9 @@ def _keep_foreign(path: Path) -> None:
 def write_score(score: EpisodeScore, folder: Path) -> None:
     if not (folder / STORE_NAME).exists():
         _keep_foreign(folder / METRICS_FILE)
-    write_atomically(folder / METRICS_FILE, score.to_json(indent=2) + "\n")
+    path, data = folder / METRICS_FILE, (score.to_json(indent=2) + "\n").encode()
+    if not path.is_file() or read_bytes(path) != data:
+        write_atomically(path, data)
 
 
 def write_summary(runs: Sequence[Summary], by: Breakdown | None, path: Path) -> Path:

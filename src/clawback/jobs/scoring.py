@@ -8,12 +8,12 @@ from clawback.batch.job import explain
 from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import METRICS_FILE, Recording
+from clawback.jobs.custom_metrics import CustomMetric, load_metrics, measure
 from clawback.jobs.score_files import absolute, write_score
 from clawback.jobs.sources import Source, open_source, output_folder
 from clawback.replay.humanclaw.folder import MANIFEST
 from clawback.replay.mtc.result import VALUE_LABELS, MtcScore
 from clawback.replay.score import Entry, EpisodeScore, Event, Rules
-from clawback.replay.score.custom import CustomMetric, load_metrics, measure
 from clawback.replay.score.episode import score_evidence
 from clawback.replay.score.events import in_order, spoken
 from clawback.replay.score.evidence import Evidence
@@ -48,11 +48,11 @@ def score_source(source: Source, request: Request) -> Scored:
 
 
 def _save(scored: Scored, source: Source, output: str | Path | None) -> Scored:
-    """A score that cannot be saved still counts, and carries the error."""
+    """A score that cannot be saved still counts. A live recording's is not saved: it could overwrite the final one."""
     (entry,), destination = scored.entries, output_folder(source, output)
     is_theirs = source.kind == "humanclaw" and destination.exists() and destination.samefile(source.path)
     try:
-        if entry.score and not is_theirs:
+        if entry.score and entry.score.status != "recording" and not is_theirs:
             write_score(entry.score, destination)
     except (ClawbackError, OSError) as error:
         message = str(explain(error) if isinstance(error, OSError) else error)

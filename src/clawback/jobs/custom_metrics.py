@@ -3,9 +3,7 @@
 import functools
 import inspect
 import math
-import sys
 import traceback
-import types
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
@@ -13,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from clawback.core.errors import ClawbackError, CorruptError, UsageError
-from clawback.core.files import digest, read_bytes
 from clawback.core.store import Recording
+from clawback.jobs.plugins import load_module
 from clawback.replay.score.rules import Rules
 
 ENTRY_POINTS = "clawback.metrics"
@@ -95,9 +93,13 @@ def _find(spec: str) -> Mapping[str, Function]:
             return {spec: _entry_points()[spec]()}
         except Exception as error:  # noqa: BLE001 - importing runs another package's code
             raise ClawbackError(f"Cannot load the metric {spec}: {_explain(error)} Reinstall its package.") from None
-    module = _run_file(file, read_bytes(Path(file)))
+    module = load_module(str(Path(file).absolute()))
     own = {key: value for key, value in vars(module).items() if callable(value) and not inspect.isclass(value)}
-    public = {key: value for key, value in own.items() if key[0] != "_" and value.__module__ == module.__name__}
+    public = {
+        key: value
+        for key, value in own.items()
+        if key[0] != "_" and getattr(value, "__module__", "") == module.__name__
+    }
     if name in own:
         return {name: own[name]}
     if name or not public:
@@ -105,19 +107,8 @@ def _find(spec: str) -> Mapping[str, Function]:
     return public
 
 
-@functools.lru_cache(maxsize=64)
-def _run_file(file: str, source: bytes) -> types.ModuleType:
-    module = types.ModuleType(f"clawback_metric_{digest(file)[:12]}")
-    module.__file__, sys.modules[module.__name__] = file, module
-    try:
-        exec(compile(source, file, "exec"), vars(module))
-    except Exception as error:  # noqa: BLE001 - the user's code may raise anything
-        raise ClawbackError(f"Cannot load {file}: {_explain(error, module)} Correct it.") from None
-    return module
-
-
-def _explain(error: Exception, culprit: object = None) -> str:
-    """The error, and the last line of the user's own file that it passed through."""
-    file = getattr(getattr(culprit, "__code__", None), "co_filename", getattr(culprit, "__file__", None))
+def _explain(error: Exception, function: object = None) -> str:
+    """The error, and the last line of the function's own file that it passed through."""
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return f"{type(error).__name__}: {str(error)[:300]}{f' ({file}, line {lines[-1]})' if lines else ''}."
