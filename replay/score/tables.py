@@ -33,8 +33,11 @@ def format_interval(found: Estimate, metric: Metric, signed: bool = False) -> st
 def describe_run(run: Summary, swept: str = "") -> str:
     if not (score := run.example):
         return run.label
-    rules, contacts = score.rules.reset(swept).label, score.contact_source or "unavailable"
-    return f"{run.label} | rules: {rules} | engine: {score.engine} | contacts: {contacts}"
+    label, rules = run.label, score.rules.reset(swept).label
+    named = {"rules": rules, "engine": score.engine, "contacts": score.contact_source or "unavailable"}
+    for key, value in named.items():
+        label = label.replace(f", {key}={value}", "")
+    return " | ".join([label, *(f"{key}: {value}" for key, value in named.items())])
 
 
 def summary_tables(runs: Sequence[Summary], by: Breakdown | None = None) -> list[Table]:
