@@ -90,7 +90,7 @@ def _runs(word: str, backwards: bool) -> list[tuple[int, bool, str]]:
             direction = backwards
         keys.append((face, direction))
     groups = itertools.groupby(zip(keys, word, strict=True), key=lambda pair: pair[0])
-    runs = [(*key, "".join(character for _, character in group)) for key, group in groups]
+    runs = [(key[0], key[1], "".join(character for _, character in group)) for key, group in groups]
     return runs[::-1] if backwards else runs
 
 

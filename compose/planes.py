@@ -20,7 +20,7 @@ class Planes(NamedTuple):
     def of_frame(cls, frame: av.VideoFrame) -> Self:
         return cls(
             *(
-                np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)[:, : plane.width]
+                np.asarray(plane, np.uint8).reshape(plane.height, plane.line_size)[:, : plane.width]
                 for plane in frame.planes
             )
         )
