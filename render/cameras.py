@@ -35,7 +35,15 @@ class Lens:
         x, y = 2 * self.focal_px / np.array(self.size)
         z, offset = (_FAR_M + self.near_m) / (self.near_m - _FAR_M), 2 * _FAR_M * self.near_m / (self.near_m - _FAR_M)
         projection = np.array([[x, 0, 0, 0], [0, -y, 0, 0], [0, 0, z, offset], [0, 0, -1, 0]])
-        return np.asarray(projection @ np.linalg.inv(world_from_camera))
+        return np.asarray(projection @ inverse(world_from_camera))
+
+
+def inverse(rigid: Floats) -> Floats:
+    """Of any number of 4x4 transforms that only rotate and translate."""
+    result = rigid.copy()
+    result[..., :3, :3] = back = rigid[..., :3, :3].swapaxes(-1, -2)
+    result[..., :3, 3:] = -(back @ rigid[..., :3, 3:])
+    return result
 
 
 def look_along(eye: Floats, direction: ArrayLike, up: ArrayLike) -> Floats:

@@ -4,13 +4,12 @@ A point is a position, and its wedges are the vertices there, which differ in at
 neighbour, so no new vertex is ever made. Each wedge goes to the neighbour's wedge that fits it best.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from clawback.core.arrays import Bools, Floats, Ints
+from clawback.render.compiled import compiled
 
 # A wedge's quadric: the upper triangle of a 4x4 form for lengths (shape and texture), another for shading, the weight,
 # and then the summed plane of each attribute.
@@ -21,16 +20,6 @@ _PLANE_SHARE = 0.3  # The mean error can hide a small face among large ones, so 
 _BORDER_WEIGHT = 2.0
 _MAX_FAN = 64
 _NEVER = np.inf
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def _compiled(function: Function) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "no_cpython_wrapper": function.__name__[0] == "_"}
-    try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
-    except RuntimeError:  # There is nowhere to keep the machine code.
-        return cast(Function, numba.njit(**options)(function))
 
 
 class State(NamedTuple):
@@ -58,29 +47,29 @@ def start(values: Floats, surface: Ints, point: Ints, faces: Ints, border: Bools
     return state
 
 
-@_compiled
+@compiled
 def _add_plane(quadrics: Floats, wedge: int, at: int, x: float, y: float, z: float, d: float, weight: float) -> None:
     terms = (x * x, y * y, z * z, 2 * x * y, 2 * x * z, 2 * y * z, 2 * x * d, 2 * y * d, 2 * z * d, d * d)
     for index in range(10):
         quadrics[wedge, at + index] += weight * terms[index]
 
 
-@_compiled
+@compiled
 def _edge(values: Floats, start: int, end: int) -> tuple[float, float, float]:
     return values[end, 0] - values[start, 0], values[end, 1] - values[start, 1], values[end, 2] - values[start, 2]
 
 
-@_compiled
+@compiled
 def _cross(a: tuple[float, float, float], b: tuple[float, float, float]) -> tuple[float, float, float]:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@_compiled
+@compiled
 def _dot(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@_compiled
+@compiled
 def measure(
     values: Floats, point: Ints, corners: Ints, border: Bools, following: Ints, head: Ints, quadrics: Floats
 ) -> None:
@@ -118,7 +107,7 @@ def measure(
                 _add_plane(quadrics, end, lengths, x, y, z, -_dot(towards_c, here), firmness)
 
 
-@_compiled
+@compiled
 def _error(values: Floats, quadrics: Floats, wedge: int, target: int, shading_area: float) -> float:
     """The mean squared error over all that `wedge` stands for, if `target` took its place."""
     x, y, z = values[target, 0], values[target, 1], values[target, 2]
@@ -138,7 +127,7 @@ def _error(values: Floats, quadrics: Floats, wedge: int, target: int, shading_ar
     return total / weight if weight > 0 else 0.0
 
 
-@_compiled
+@compiled
 def _gather(corners: Ints, following: Ints, head: Ints, source: int, fan: Ints) -> int:
     """List a point's corners in `fan`, unlinking those that have gone. Returns their number, or 0 if it is too many."""
     count, previous, corner = 0, -1, head[source]
@@ -155,13 +144,13 @@ def _gather(corners: Ints, following: Ints, head: Ints, source: int, fan: Ints) 
     return count
 
 
-@_compiled
+@compiled
 def _others(corners: Ints, corner: int) -> tuple[int, int]:
     face = corner - corner % 3
     return np.int64(corners[face + (corner + 1) % 3]), np.int64(corners[face + (corner + 2) % 3])
 
 
-@_compiled
+@compiled
 def _shape_error(values: Floats, point: Ints, corners: Ints, fan: Ints, count: int, target: int) -> float:
     """Moving a fan's centre to `target`: infinite if a face would fold over."""
     worst = 0.0
@@ -178,7 +167,17 @@ def _shape_error(values: Floats, point: Ints, corners: Ints, fan: Ints, count: i
     return _PLANE_SHARE * worst
 
 
-@_compiled
+@compiled
+def _spokes(values: Floats, corners: Ints, fan: Ints, count: int, target: int) -> float:
+    """The length of the edges that moving a fan's centre to `target` leaves. Rasterisers pay by the edge."""
+    total = 0.0
+    for index in range(count):
+        spoke = _edge(values, target, _others(corners, fan[index])[0])
+        total += _dot(spoke, spoke) ** 0.5
+    return total
+
+
+@compiled
 def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
     """Collapse each point in `order` whose squared error is within `limit`, and return how many did."""
     values, surface, point, corners, following, head, locked, floor, quadrics, scratch = state
@@ -193,9 +192,12 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
             a, (b, c) = np.int64(corners[fan[index]]), _others(corners, fan[index])
             normal = _cross(_edge(values, a, b), _edge(values, a, c))
             area += shading * _SHADING_SHARE * _dot(normal, normal) ** 0.5 / 2
-        least, best = _NEVER, -1
+        least, shortest, best = _NEVER, _NEVER, -1
         for index in range(count):
             neighbour = _others(corners, fan[index])[0]
+            length = _spokes(values, corners, fan, count, neighbour)
+            if length >= shortest:
+                continue
             far_count = _gather(corners, following, head, np.int64(point[neighbour]), far_fan)
             error = 0.0 if far_count else _NEVER
             for near in range(count):
@@ -210,12 +212,13 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
                         if trial < fit:
                             fit, mapped[near] = trial, target
                 error = max(error, fit)
-                if error >= least:
+                if error > limit and error >= least:
                     break
-            if error < least and error <= limit:
+            if error <= limit:
                 error = max(error, _shape_error(values, point, corners, fan, count, neighbour))
-            if error < least:
-                least, best = error, point[neighbour]
+            least = min(least, error)
+            if error <= limit:
+                shortest, best = length, point[neighbour]
                 for near in range(count):
                     best_mapped[near] = mapped[near]
         floor[source] = least

@@ -6,7 +6,7 @@ import numpy as np
 
 from clawback.core.arrays import Bools, Floats, Ints
 from clawback.render import collapse
-from clawback.render.soup import COLOR, NORMAL, POSITION, SURFACE, UV, Level, Soup, distinct_rows
+from clawback.render.soup import COLOR, NORMAL, POSITION, SURFACE, UV, Level, Soup, distinct_rows, unit
 
 _TOLERANCES = np.geomspace(1 / 4096, 1 / 12, 13)  # As shares of a piece's diagonal.
 _REDUNDANT_M = 2e-4
@@ -90,12 +90,20 @@ def _values(soup: Soup, size: float) -> Floats:
 
 
 def _borders(soup: Soup) -> Bools:
-    charted = distinct_rows(np.delete(soup.vertices, NORMAL, axis=1))[1].astype(np.int64)
-    start, end = charted[soup.faces].ravel(), charted[np.roll(soup.faces, -1, axis=1)].ravel()
-    edges = np.minimum(start, end) << 32 | np.maximum(start, end)
-    _, ids, counts = np.unique(edges, return_inverse=True, return_counts=True)
-    unpaired = np.bincount(ids, np.where(start < end, 1, -1), len(counts)) != 0
-    return np.asarray((unpaired | (counts != 2))[ids])
+    """Edges where the surface or its texture ends, or folds back. One where only the normal changes is no border."""
+    first, second, third = soup.corners()
+    normals = np.repeat(unit(np.cross(second - first, third - first)), 3, axis=0)
+    charted = distinct_rows(np.delete(soup.vertices, NORMAL, axis=1))[1]
+    edge, unpaired = _edges(charted[soup.faces])
+    folded = sum(np.bincount(edge, column) ** 2 for column in normals.T) < 0.25
+    return np.asarray((unpaired | folded[edge]) & _edges(soup.faces)[1])
+
+
+def _edges(faces: Ints) -> tuple[Ints, Bools]:
+    """For each corner, a number for its edge to the next, and whether no edge runs back along it."""
+    start, end = faces.astype(np.int64).ravel(), np.roll(faces, -1, axis=1).ravel()
+    edge = np.unique(np.minimum(start, end) << 32 | np.maximum(start, end), return_inverse=True)[1]
+    return edge, (np.bincount(edge, np.where(start < end, 1, -1)) != 0)[edge]
 
 
 def _shared(pieces: Sequence[Soup]) -> list[Bools]:

@@ -12,6 +12,8 @@ from clawback.render.cameras import Lens, ego_cameras
 from clawback.render.viewport import Viewport
 from clawback.render.world import open_world
 
+_CROWDED_INSTANCES = 100  # With fewer, an episode's views are drawn before the occlusion test would have loaded.
+
 
 class EgoCamera:
     """A `Camera` in full detail, whose view depends on the pose alone. `goals` index `assets.scene.instances`."""
@@ -19,7 +21,8 @@ class EgoCamera:
     def __init__(self, assets: Assets, goals: Sequence[int], size: tuple[int, int]) -> None:
         self._lens = Lens(size)
         self._world = open_world(assets, simplified=False)
-        self._viewport = Viewport(self._world, self._lens, goals)
+        crowded = len(assets.scene.instances) > _CROWDED_INSTANCES
+        self._viewport = Viewport(self._world, self._lens, goals, "occlusion" if crowded else "frustum")
 
     def observe(self, pose: Poses) -> View:
         pixels = self._viewport.draw(*self._aim(pose))

@@ -17,7 +17,7 @@ from clawback.core.store import Recording
 from clawback.render import cameras
 from clawback.render.cameras import Lens
 from clawback.render.follow import Track, follow_cameras
-from clawback.render.viewport import Viewport
+from clawback.render.viewport import Culling, Viewport
 from clawback.render.world import Motion, World, open_world
 
 ViewName = Literal["ego", "exo", "top"]
@@ -66,9 +66,10 @@ def render_frames(
     `exact` draws every triangle of every object, which is slow, and what the culled frames are tested against.
     """
     world = open_world(assets, simplified=not exact)
+    culling: Culling = "none" if exact else "occlusion"
     with contextlib.ExitStack() as stack:
         rigs = [_rig(view, recording, world, options) for view in views]
-        ports = [stack.enter_context(contextlib.closing(Viewport(world, lens, cull=not exact))) for lens, _ in rigs]
+        ports = [stack.enter_context(contextlib.closing(Viewport(world, lens, (), culling))) for lens, _ in rigs]
         for rows, poses in _blocks(recording, range(recording.frame_count + 1) if frames is None else frames):
             motion = world.motion(poses)
             clips = [lens.clip_from_world(aim(rows, motion)) for lens, aim in rigs]

@@ -1,31 +1,34 @@
 """Drawing one camera's views of a world."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import moderngl
 import numpy as np
 
 from clawback.core.arrays import Bools, Floats, Pixels
-from clawback.render.cameras import Lens
+from clawback.render.cameras import Lens, inverse
 from clawback.render.context import current
-from clawback.render.culling import DepthTiles, Footprints, project
+from clawback.render.culling import Footprints, project
 from clawback.render.gpu import Canvas, Detail
 from clawback.render.world import BODY, World
 
-MAX_ERROR_PX = 0.5
+MAX_ERROR_PX = 1.0
+
+Culling = Literal["none", "frustum", "occlusion"]
 
 
 class Viewport:
     """Draws what is likely to be seen, then whatever the depths so far do not rule out. So no view has a hole."""
 
-    def __init__(self, world: World, lens: Lens, goals: Sequence[int] = (), cull: bool = True) -> None:
-        self._world, self._lens, self._cull = world, lens, cull
+    def __init__(self, world: World, lens: Lens, goals: Sequence[int] = (), culling: Culling = "occlusion") -> None:
+        self._world, self._lens, self._culling = world, lens, culling
         with current() as context:
             self._canvas = Canvas(context, lens.size)
-        self._tiles = DepthTiles(lens.size)
         self._goal = np.isin(world.owner, goals)
         self._stage = world.owner == 0
         self._world_from_local = world.world_from_local.copy()
+        self._local_from_world = inverse(self._world_from_local)
         self._corners = np.ascontiguousarray((self._world_from_local @ world.local_corners).transpose(1, 2, 0))
         self.forget()
 
@@ -49,24 +52,25 @@ class Viewport:
 
     def _project(self, world_from_moving: Floats, clip_from_world: Floats) -> Footprints:
         moving = slice(self._world.first_moving, None)
-        self._world_from_local[moving] = world_from_moving
+        self._world_from_local[moving], self._local_from_world[moving] = world_from_moving, inverse(world_from_moving)
         self._corners[..., moving] = (world_from_moving @ self._world.local_corners[moving]).transpose(1, 2, 0)
-        if self._cull:
+        if self._culling != "none":
             return project(clip_from_world, self._corners)
         index = np.flatnonzero(np.isfinite(self._corners).all(axis=(0, 1)))
         everywhere = np.ones((len(index), 2))
         distance = np.tensordot(clip_from_world[3], self._corners[..., index], 1).min(axis=0)
-        return Footprints(index, -everywhere, everywhere, np.zeros(len(index)), distance)
+        return Footprints(index, -everywhere, everywhere, distance)
 
     def _draw(self, boxes: Footprints, clip_from_world: Floats) -> Pixels:
         self._world.next_view()
         blended: list[tuple[float, Detail, Floats, bool]] = []
         with current() as context:
             self._canvas.begin()
-            likely = self._likely[boxes.index]
+            visible = likely = self._likely[boxes.index] | (self._culling != "occlusion")
             blended += self._draw_solids(context, boxes, likely, clip_from_world)
-            visible = self._tiles.visible(self._canvas.depths(), boxes)
-            blended += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
+            if self._culling == "occlusion":
+                visible = self._unoccluded(boxes, clip_from_world)
+                blended += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
             if blended:
                 blended.sort(key=lambda item: -item[0])
                 self._canvas.draw([(detail.blended, *rest) for _, detail, *rest in blended], blend=True)
@@ -74,6 +78,12 @@ class Viewport:
         self._likely[:] = False
         self._likely[boxes.index] = visible
         return image
+
+    def _unoccluded(self, boxes: Footprints, clip_from_world: Floats) -> Bools:
+        from clawback.render.occlusion import unoccluded
+
+        planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
+        return unoccluded(self._canvas.depths(), boxes, planes, clip_from_world)
 
     def _draw_solids(
         self, context: moderngl.Context, boxes: Footprints, chosen: Bools, clip_from_world: Floats

@@ -1,7 +1,5 @@
 """A scene and a body as things to draw: where each one is, and its model, which is loaded when first seen."""
 
-import functools
-import itertools
 from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,23 +8,18 @@ import moderngl
 import numpy as np
 
 from clawback.core import quaternion
-from clawback.core.arrays import Array, Floats, Pixels
-from clawback.core.cache import cached_arrays
+from clawback.core.arrays import Floats, Pixels
 from clawback.core.errors import ClawbackError
-from clawback.core.files import digest
 from clawback.core.scene.assets import Assets
-from clawback.core.scene.dataset import Scene
-from clawback.core.scene.mesh_files import load_meshes
 from clawback.core.state import Poses
 from clawback.render import model
 from clawback.render.context import current
-from clawback.render.culling import box_corners
+from clawback.render.culling import box_corners, box_planes
 from clawback.render.gpu import GpuModel, Piece
 
 BODY = -1  # In place of an instance's index.
 MAX_RESIDENT_BYTES = 512 << 20
 
-_SIMPLIFY_ABOVE_TRIANGLES = 50_000
 _STAGE_TEXTURE_SIDE, _OBJECT_TEXTURE_SIDES, _TEXELS_PER_M = 2048, (256, 1024), 1024
 _SPARE_VIEWS = 4
 
@@ -47,7 +40,7 @@ class World:
 
     def __init__(self, assets: Assets, simplified: bool) -> None:
         self.scene, self.body = scene, body = assets.scene, assets.body
-        self.simplified = simplified and _is_heavy(scene)
+        self.simplified = simplified
         self._resident: OrderedDict[_Key, tuple[GpuModel, int]] = OrderedDict()
         self._view_count = 0
         stage = self.model(("stage", scene.stage.render_asset))
@@ -65,7 +58,8 @@ class World:
             *((("body", body.urdf), piece) for piece in range(len(self._links))),
         ]
         object_boxes = np.reshape([(-each.half_extents_m, each.half_extents_m) for each in placed], (-1, 2, 3))
-        self.local_corners = box_corners(np.concatenate([stage.boxes, object_boxes, figure.boxes[: len(self._links)]]))
+        boxes = np.concatenate([stage.boxes, object_boxes, figure.boxes[: len(self._links)]])
+        self.local_corners, self.local_planes = box_corners(boxes), box_planes(boxes)
         self.local_from_model = np.tile(np.eye(4), (len(self.owner), 1, 1))
         self.local_from_model[self.owner > 0] = np.reshape([each.local_from_asset for each in placed], (-1, 4, 4))
         placements = quaternion.to_transform(
@@ -156,14 +150,3 @@ def open_world(assets: Assets, simplified: bool) -> World:
 
 def _identity(of: World | Assets) -> tuple[object, ...]:
     return of.scene.digest, of.scene.instance_file.absolute(), of.body.digest, of.body.urdf.absolute()
-
-
-def _is_heavy(scene: Scene) -> bool:
-    """A light scene draws in full faster than it could be simplified."""
-
-    def measure() -> dict[str, Array]:
-        count = functools.cache(lambda path: sum(len(mesh.faces) for mesh in load_meshes(path)))
-        totals = itertools.accumulate(count(instance.render_asset) for instance in scene.instances)
-        return {"heavy": np.array(any(total > _SIMPLIFY_ABOVE_TRIANGLES for total in totals))}
-
-    return bool(cached_arrays("heavy", digest(_SIMPLIFY_ABOVE_TRIANGLES, scene.digest), measure)["heavy"])
