@@ -38,7 +38,8 @@ def plot_mtc(scores: Mapping[str, MtcScore], path: Path) -> None:
 
 
 def _short(name: str) -> str:
-    return plain(name if len(name) <= _NAME_LENGTH else "..." + name[3 - _NAME_LENGTH :])
+    """The end of a path, from a folder's boundary if one fits."""
+    return plain(name if len(name) <= _NAME_LENGTH else ".../" + name[-_NAME_LENGTH:].split("/", 1)[-1])
 
 
 def _draw_parts(axes: Axes, bars: list[tuple[str, Adaptation]], total: int) -> None:

@@ -18,7 +18,7 @@ from clawback.replay.mtc.samples import BodySamples, Level
 from clawback.replay.mtc.surfaces import Solid, Stage
 
 TOUCHING_M = 1e-6  # Shallower than float32 poses can resolve.
-_GROUND_BAND_M = 0.3  # Only samples this near the body's lowest point can be in the ground.
+_GROUND_BAND_M = 0.25  # A sample can be in the ground up to this far above the middle of the lowest link.
 _BATCH_SAMPLES = 2_000_000
 _PROBE_SPACINGS_M = (0.16, 0.06, 0.03)  # For links, patches and samples.
 _WORTH_PROBING = 20_000  # Fewer samples than this are measured sooner than an object's distance tree is built.
@@ -128,7 +128,7 @@ class _Stretch:
         hits = _Hits(poses.frame[balls.pose], levels[-1].link[balls.node], surface.depth(balls.centre_m))
         inside, ground = hits.depth_m > TOUCHING_M, np.zeros(len(hits), bool)
         low = inside & (balls.centre_m @ up < poses.ground_below_m[balls.pose])
-        if isinstance(surface, Stage) and low.any():
+        if low.any():
             ground[low] = surface.is_underfoot(balls.centre_m[low], up)
         for is_ground, rows in ((True, ground), (False, inside & ~ground)):
             if rows.any():
@@ -160,8 +160,9 @@ class _Stretch:
         return poses, _Balls(np.arange(len(rows)), links, centre_m[rows, links], radius_m[links]), self._up @ linear[0]
 
     def _ground_below_m(self, frames: Ints) -> Floats:
-        low_m, high_m = self._low_m[frames] @ self._up, self._high_m[frames] @ self._up
-        below_m: Floats = low_m + np.minimum(_GROUND_BAND_M, (high_m - low_m) / 2)
+        heights_m = self._centre_m @ self._up
+        lowest_m, highest_m = heights_m.min(axis=1)[frames], heights_m.max(axis=1)[frames]
+        below_m: Floats = lowest_m + np.minimum(_GROUND_BAND_M, (highest_m - lowest_m) / 2)
         return below_m
 
 
@@ -189,8 +190,8 @@ def _may_be_deepest(surface: Solid | Stage, balls: _Balls, frame: Ints, low: Boo
     buried, frame = settled & inside & ~low, frame - frame.min()
     at_least_m = np.zeros(frame.max() + 1)
     np.maximum.at(at_least_m, frame[buried], (distance_m - reach_m)[buried])
-    contends: Bools = low | (distance_m + reach_m >= at_least_m[frame])
-    return contends & (inside | ~settled)
+    contends: Bools = (inside | ~settled) & (low | (distance_m + reach_m >= at_least_m[frame]))
+    return contends
 
 
 def _deepest(hits: _Hits) -> _Hits:

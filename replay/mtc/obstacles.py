@@ -9,18 +9,18 @@ from clawback.core import quaternion
 from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError, MissingError
 from clawback.core.files import digest, sha256_file
+from clawback.core.header import World
 from clawback.core.scene.dataset import Instance, Scene
 from clawback.core.scene.mesh import Mesh
 from clawback.core.scene.mesh_files import load_meshes, referenced_files
-from clawback.core.store import Recording
+from clawback.core.state import Poses
 from clawback.replay.mtc.depth import Obstacle
 from clawback.replay.mtc.samples import area_vectors, triangles_of
 from clawback.replay.mtc.surfaces import Solid, Stage
 
 
-def scene_obstacles(scene: Scene, recording: Recording) -> list[Obstacle]:
+def scene_obstacles(scene: Scene, world: World, poses: Poses) -> list[Obstacle]:
     """Dynamic objects are where the recording has them. They are matched by name, as an import may lack the rest."""
-    world, poses = recording.header.world, recording.poses()
     columns = {world.names[index]: column for column, index in enumerate(world.dynamic)}
     stage = _stage(*_identity(scene, scene.stage))
     obstacles = [Obstacle("stage", stage.bounds_m, scene.stage.position, scene.stage.rotation_xyzw, lambda: stage)]

@@ -21,7 +21,7 @@ from clawback.replay.mtc.result import PART_LABELS, Adaptation
 PIECE_S = 10.0
 MAX_JOINTS = 200
 _MIN_SPEED_M_S = 0.05
-_MAX_TIME_SCALE = 2.0
+_TIME_SCALES = (0.2, 3.0)  # Beyond them, a piece is a run among strolls, or mostly standing.
 
 Number = Annotated[float, Field(gt=-1e30, lt=1e30)]
 
@@ -133,7 +133,7 @@ def _walking(pieces: Sequence[Track]) -> tuple[list[tuple[Track, float]], float,
     common = float(np.median([speed for speed in speeds if speed > _MIN_SPEED_M_S] or [_MIN_SPEED_M_S]))
     walks, notes = [], []
     for piece, speed in zip(pieces, speeds, strict=True):
-        if max(common / _MAX_TIME_SCALE, _MIN_SPEED_M_S) < speed < common * _MAX_TIME_SCALE:
+        if speed > _MIN_SPEED_M_S and _TIME_SCALES[0] < common / speed < _TIME_SCALES[1]:
             walks.append((piece, common / speed))
         else:
             notes.append(f"{piece.name} is left out: at {speed:.2f} m/s it is not walking like the rest.")

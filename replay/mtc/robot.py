@@ -84,14 +84,21 @@ def _by_name(path: Path, names: list[str], columns: list[int], robot: Robot) -> 
         raise ClawbackError(
             f"{path} has its joints in another order than the URDF, and no column named {missing}. Add it."
         )
-    if len(columns) < 7:
+    root = _root_by_name({names[column]: column for column in columns[:7]})
+    if root is None:
         return columns, None
-    axes = "".join(names[column][-1] for column in columns[:7])
-    if sorted(axes) == sorted("xyzxyzw") and axes not in ("xyzxyzw", "xyzwxyz"):
-        raise ClawbackError(
-            f"{path} has its root's columns in an unknown order. Put x, y, z first, then the quaternion."
-        )
-    return columns, {"xyzw": False, "wxyz": True}.get(axes[3:])
+    scalar_first = root[6] < root[3]  # Spherical joints are then taken to have w first too.
+    return [*root[:3], *np.roll(root[3:], int(scalar_first)).tolist(), *columns[7:]], scalar_first
+
+
+def _root_by_name(column_of: dict[str, int]) -> list[int] | None:
+    """Position, then quaternion, if seven names end in x, y, z and x, y, z, w."""
+    stem = next((name[:-1] for name in column_of if name.endswith("w")), "")
+    rotation = [stem + axis for axis in "xyzw"]
+    position = sorted((name for name in column_of if name not in rotation), key=lambda name: name[-1])
+    if len(column_of) != 7 or [name[-1] for name in position] != list("xyz"):
+        return None
+    return [column_of[name] for name in (*position, *rotation)]
 
 
 def _fps_of(path: Path, times_s: Floats) -> float | None:

@@ -22,6 +22,7 @@ _DOUBTFUL_WINDING = 0.03  # Above the error of the fast approximation.
 _SHEET_LIFT_M = 1e-5  # Of two sheets back to back, this makes the one that faces a point the nearer.
 _LEVEL = 0.85  # The cosine of the steepest ground.
 _SINKING_M = 0.1
+_RUG_M = 0.03
 
 
 class _Soup:
@@ -90,6 +91,10 @@ class Solid:
             depth_m[inside] = self._surface.nearest(points[inside])[0]
         return depth_m
 
+    def is_underfoot(self, points: Floats, up: Floats) -> Bools:
+        """A rug or a mat is ground."""
+        return np.full(len(points), np.ptp(self._surface.vertices @ up) < _RUG_M)
+
 
 def _steady_share(winding: Floats) -> Floats:
     """The share of the distance to an open mesh within which the winding number stays on its side of 1/2.
@@ -122,19 +127,27 @@ class Stage:
 
     def probe(self, points: Floats) -> Probes:
         distance_m, faces, closest = self._surface.nearest(points)
-        winding = self._solids.winding(points)
-        inside = winding > 0.5
+        if self._sheets.solids_closed:
+            inside, same_side_m = self._in_closed_solid(points, distance_m), distance_m
+        else:
+            winding = self._solids.winding(points)
+            inside, same_side_m = winding > 0.5, distance_m * _steady_share(winding)
         on_sheet = self._sheets.is_sheet[faces]
         inside[on_sheet] |= self._is_behind(points[on_sheet], faces[on_sheet], closest[on_sheet])
-        return Probes(distance_m, inside, distance_m * (1.0 if self._sheets.solids_closed else _steady_share(winding)))
+        return Probes(np.maximum(distance_m - _SHEET_LIFT_M * (on_sheet & inside), 0.0), inside, same_side_m)
 
     def depth(self, points: Floats) -> Floats:
-        inside = self.probe(points).inside if self._sheets.is_sheet.any() else self._solids.winding(points) > 0.5
-        depth_m = np.zeros(len(points))
-        if inside.any():
-            distance_m, faces, _ = self._surface.nearest(points[inside])
-            depth_m[inside] = np.maximum(distance_m - _SHEET_LIFT_M * self._sheets.is_sheet[faces], 0.0)
-        return depth_m
+        probes = self.probe(points)
+        return np.where(probes.inside, probes.distance_m, 0.0)
+
+    def _in_closed_solid(self, points: Floats, distance_m: Floats) -> Bools:
+        """No face passes between two points whose empty balls overlap, so one winding number serves a run of them."""
+        apart = np.linalg.norm(np.diff(points, axis=0), axis=1) >= 0.99 * (distance_m[:-1] + distance_m[1:])
+        starts = np.concatenate([[True], apart])
+        run = np.cumsum(starts) - 1
+        clearest = np.lexsort((-distance_m, run))[starts]
+        inside: Bools = (self._solids.winding(points[clearest]) > 0.5)[run]
+        return inside
 
     def is_underfoot(self, points: Floats, up: Floats) -> Bools:
         """For points inside: whether they went in from above.
@@ -142,8 +155,9 @@ class Stage:
         The nearest face alone cannot tell, since floors are made of slabs, with sides and undersides.
         """
         nearest, above = self._surface.nearest(points)[1], self._surface.first_hit(points, up, _SINKING_M)
-        covered: Bools = (above >= 0) & (np.abs(self._normals[above] @ up) > _LEVEL)
-        return covered | (self._normals[nearest] @ up > _LEVEL)
+        covered = (above >= 0) & (np.abs(self._normals[above] @ up) > _LEVEL)
+        underfoot: Bools = covered | (self._normals[nearest] @ up > _LEVEL)
+        return underfoot
 
     def _is_behind(self, points: Floats, faces: Ints, closest: Floats) -> Bools:
         """Past a sheet's rim there is no behind."""

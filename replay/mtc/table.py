@@ -22,7 +22,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    """Lines of words above the numbers are titles; the last that is as wide as the numbers names the columns."""
+    """Lines of words on top are titles; of those as wide as the numbers, the most varied has the names."""
     text = read_bytes(path).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise ClawbackError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
@@ -32,7 +32,7 @@ def read_table(path: Path) -> Table:
         if not width and _is_heading(cells):
             headings.append(cells)
             continue
-        if cells[0].startswith("#"):
+        if cells[0].startswith("#") and _is_heading(cells):
             continue
         if not width:
             width, first_line = len(cells), line
@@ -48,7 +48,8 @@ def read_table(path: Path) -> Table:
             raise ClawbackError(
                 f"{path}: line {line}, column {column + 1}, is {cells[column][:40]!r}, not a number. Correct it."
             ) from None
-    names = next((tuple(cells) for cells in reversed(headings) if len(cells) == width), None)
+    fitting = (tuple(cells) for cells in headings if len(cells) == width)
+    names = max(fitting, key=lambda cells: len(set(cells)), default=None)
     return Table(np.array(values).reshape(-1, width or 1), names)
 
 
@@ -73,7 +74,7 @@ def _is_heading(cells: list[str]) -> bool:
     """Mostly words, or the 0, 1, 2... that pandas gives unnamed columns."""
     filled = [cell for cell in cells if cell]
     counting = len(filled) > 3 and filled == [str(number) for number in range(len(filled))]
-    return counting or cells[0].startswith("#") or 2 * sum(map(_is_number, filled)) <= len(filled)
+    return counting or cells[0].split()[:1] == ["#"] or 2 * sum(map(_is_number, filled)) <= len(filled)
 
 
 def _is_number(cell: str) -> bool:

@@ -16,6 +16,7 @@ from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.files import sha256_file, write_atomically
 from clawback.core.scene.assets import AssetOptions, find_body, find_scene
 from clawback.core.scene.body import Body, load_body
+from clawback.core.state import Poses
 from clawback.core.store import Recording
 from clawback.jobs.archive import packed_assets
 from clawback.jobs.sources import Paths, Source, find_sources, open_source
@@ -92,7 +93,7 @@ def mtc_reference(
     tracks, notes = [], list[str]()
     for item in _find_clips(clips):
         if isinstance(item, Source):
-            clip = _recording_clip(open_source(item, assets, evidence=False), item.name, _Request(assets, options))
+            clip, _ = _recording_clip(open_source(item, assets, evidence=False), item.name, _Request(assets, options))
         else:
             clip = _read(item, _Request(assets, options))
             notes += [note.replace(str(item), item.name) for note in clip.notes]
@@ -183,7 +184,7 @@ def _given_scene(clip: Clip, request: _Request) -> list[Obstacle] | None:
 
 
 def _score_recording(recording: Recording, name: str, request: _Request) -> MtcScore:
-    clip, header = _recording_clip(recording, name, request), recording.header
+    (clip, poses), header = _recording_clip(recording, name, request), recording.header
     if clip.motion.meshes is None:
         return measure_clip(clip, request.reference)
     obstacles, notes = _given_scene(clip, request), list[str]()
@@ -191,20 +192,20 @@ def _score_recording(recording: Recording, name: str, request: _Request) -> MtcS
         packed, assets = packed_assets(recording), request.assets
         find = functools.partial(find_scene, header.assets, header.episode.scene_id, recording.folder, assets)
         if scene := packed.scene if packed else _if_present(find, assets.scene_dataset_config, notes):
-            obstacles = scene_obstacles(scene, recording)
+            obstacles = scene_obstacles(scene, header.world, poses)
     return measure_clip(replace(clip, notes=tuple(notes)), request.reference, obstacles, request.density)
 
 
-def _recording_clip(recording: Recording, name: str, request: _Request) -> Clip:
+def _recording_clip(recording: Recording, name: str, request: _Request) -> tuple[Clip, Poses]:
     header, packed, notes = recording.header, packed_assets(recording), list[str]()
     find = functools.partial(find_body, header.assets, recording.folder, request.assets)
     body = packed.body if packed else _if_present(find, request.assets.agent_asset, notes)
     if (skeleton := body.skeleton if body else header.skeleton) is None:
         raise _NoSkeletonError(f"{name} was imported without its body. Name it with --agent-asset or --humanclaw.")
     check_size(name, recording.frame_count, len(skeleton.offsets_m))
-    fps = header.settings.physics.fps
-    motion = posed_body(name, "recording", skeleton, recording.poses(), fps, body)
-    return Clip(motion, fps, "y", request.options, tuple(notes))
+    fps, poses = header.settings.physics.fps, recording.poses()
+    motion = posed_body(name, "recording", skeleton, poses, fps, body)
+    return Clip(motion, fps, "y", request.options, tuple(notes)), poses
 
 
 def _if_present(find: Callable[[], Found], named: object, notes: list[str]) -> Found | None:
