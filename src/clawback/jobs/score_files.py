@@ -49,11 +49,13 @@ def find_plans(
 
 def listed_rollouts(episodes: str | Path, assets: AssetOptions) -> frozenset[str]:
     """The first rollout of each episode in a JSON list, or in a set that `run --episodes` knows by name."""
-    from clawback.jobs.selection import SETS, Selection, _category, _read_rows
+    from clawback.jobs.selection import SETS, Selection, category_name, read_episode_list
 
     if episodes not in SETS:
-        rows = _read_rows(Path(episodes))
-        found = [(scene_label(row.scene_id), row.episode_id.strip(), _category(row.object_category)) for row in rows]
+        rows = read_episode_list(Path(episodes))
+        found = [
+            (scene_label(row.scene_id), row.episode_id.strip(), category_name(row.object_category)) for row in rows
+        ]
     elif folder := assets.episodes():
         found = [(each.scene_id, each.episode_id, each.object_category) for each in Selection(episodes).select(folder)]
     else:

@@ -23,7 +23,7 @@ class Selection:
     def select(self, episodes_dir: Path) -> list[Episode]:
         """In the order of the list, or else of the scenes' names and their shards."""
         if listing := self._listing(episodes_dir):
-            rows = _read_rows(listing)
+            rows = read_episode_list(listing)
             scenes = self._scenes([scene_label(row.scene_id) for row in rows])
             found = [_find(row, episodes_dir, listing) for row in rows if scene_label(row.scene_id) in scenes]
         else:
@@ -64,31 +64,34 @@ class Selection:
             if not (episodes := [episode for episode in episodes if episode.episode_id == str(self.episode_id)]):
                 raise UsageError(f"No selected episode has the id {self.episode_id}. {suggest('', known)}")
         if self.object_category is not None:
-            known, wanted = sorted({episode.object_category for episode in episodes}), _category(self.object_category)
-            if not (episodes := [episode for episode in episodes if _category(episode.object_category) == wanted]):
+            known, wanted = (
+                sorted({episode.object_category for episode in episodes}),
+                category_name(self.object_category),
+            )
+            if not (episodes := [episode for episode in episodes if category_name(episode.object_category) == wanted]):
                 raise UsageError(f"No selected episode looks for {self.object_category!r}. {suggest(wanted, known)}")
         return episodes
 
 
-class _Row(Foreign):
+class ListedEpisode(Foreign):
     scene_id: str
     episode_id: str
     object_category: str
 
 
 class _List(Foreign):
-    episodes: list[_Row]
+    episodes: list[ListedEpisode]
 
 
-def _read_rows(path: Path) -> list[_Row]:
+def read_episode_list(path: Path) -> list[ListedEpisode]:
     value = parse_json(read_bytes(path), path)
     return validate(_List, {"episodes": value} if isinstance(value, list) else value, path).episodes
 
 
-def _find(row: _Row, episodes_dir: Path, listing: Path) -> Episode:
-    wanted = row.episode_id.strip(), _category(row.object_category)
+def _find(row: ListedEpisode, episodes_dir: Path, listing: Path) -> Episode:
+    wanted = row.episode_id.strip(), category_name(row.object_category)
     for episode in load_episodes(episodes_dir, row.scene_id):
-        if episode.episode_id == wanted[0] and _category(episode.object_category) == wanted[1]:
+        if episode.episode_id == wanted[0] and category_name(episode.object_category) == wanted[1]:
             return episode
     raise ClawbackError(
         f"{listing} lists episode {row.episode_id} ({row.object_category}) of scene {row.scene_id}, which is not in "
@@ -96,5 +99,5 @@ def _find(row: _Row, episodes_dir: Path, listing: Path) -> Episode:
     )
 
 
-def _category(name: str) -> str:
+def category_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
