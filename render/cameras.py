@@ -30,6 +30,11 @@ class Lens:
     def focal_px(self) -> float:
         return self.size[0] / 2 / math.tan(math.radians(self.horizontal_fov_degrees) / 2)
 
+    @property
+    def corner_cosine(self) -> float:
+        """Of the angle between the view's axis and its corners."""
+        return self.focal_px / math.hypot(self.focal_px, self.size[0] / 2, self.size[1] / 2)
+
     def clip_from_world(self, world_from_camera: Floats) -> Floats:
         """Upside down, so that OpenGL's first row is the top one."""
         x, y = 2 * self.focal_px / np.array(self.size)

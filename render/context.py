@@ -45,6 +45,10 @@ def renderer_name() -> str:
         return str(context.info["GL_RENDERER"])
 
 
+def is_software(context: moderngl.Context) -> bool:
+    return any(name in context.info["GL_RENDERER"].lower() for name in ("llvmpipe", "softpipe", "software"))
+
+
 @functools.cache
 def _context() -> moderngl.Context:
     os.environ.setdefault("LP_NUM_THREADS", str(min(cores(), 8) if cores() > 1 else 0))  # For Mesa's rasteriser.

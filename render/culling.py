@@ -47,6 +47,9 @@ def project(clip_from_world: Floats, corners: Floats) -> Footprints:
     index = np.flatnonzero(sides.max(axis=1).min(axis=0) >= 0)
     clip = (clip_from_world @ corners.take(index, axis=2).reshape(4, -1)).reshape(4, 8, -1)
     distance = clip[3].min(axis=0)
-    # A box that reaches behind the eye runs off the screen on each side that it has a corner on.
-    device = clip[:2] / np.where(distance > 1e-6, clip[3], 1e-12)
-    return Footprints(index, device.min(axis=1).T, device.max(axis=1).T, distance)
+    device = clip[:2] / np.maximum(clip[3], 1e-12)
+    low, high = device.min(axis=1), device.max(axis=1)
+    # A box that reaches behind the eye may run off the screen on each side that it has a corner on.
+    behind = distance < 1e-6
+    low[behind & (low < 0)], high[behind & (high > 0)] = -1, 1
+    return Footprints(index, low.T, high.T, distance)

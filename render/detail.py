@@ -29,6 +29,21 @@ def without_redundancy(soup: Soup) -> Soup:
     return soup.with_faces(faces) if len(faces) else soup
 
 
+def closed_faces(soup: Soup) -> Bools:
+    """The faces of closed shells that face outwards, whose backs cannot be seen from outside."""
+    from scipy.sparse import coo_array, csgraph
+
+    points = distinct_rows(soup.vertices[:, [0, 1, 2, SURFACE]])[1][soup.faces]
+    links = coo_array((np.ones(points.size, bool), (points.ravel(), np.roll(points, 1, axis=1).ravel())))
+    links.resize((points.max() + 1,) * 2)
+    shell = csgraph.connected_components(links, directed=False)[1][points[:, 0]]
+    edge, unpaired = _edges(points)
+    flaws = np.bincount(shell, (unpaired | (np.bincount(edge)[edge] != 2)).reshape(-1, 3).any(axis=1))
+    first, second, third = soup.corners().astype(np.float64)
+    volumes = np.bincount(shell, np.einsum("ij,ij->i", first, np.cross(second, third)))
+    return np.asarray(((flaws == 0) & (volumes > 0))[shell])
+
+
 def _levels(piece: Soup, pinned: Bools) -> list[Level]:
     piece = piece.in_drawing_order()
     levels = [(0.0, piece.with_faces(piece.faces))]

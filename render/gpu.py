@@ -10,6 +10,7 @@ import moderngl
 import numpy as np
 
 from clawback.core.arrays import Array, Pixels
+from clawback.render.context import is_software
 from clawback.render.model import SOLID_ALPHA, WRAPS, Model, Surface
 from clawback.render.shaders import Variant, program
 
@@ -48,8 +49,12 @@ class Piece:
 
 
 class GpuModel:
-    def __init__(self, context: moderngl.Context, model: Model, images: Sequence[Pixels]) -> None:
+    def __init__(self, context: moderngl.Context, model: Model, images: Sequence[Pixels], draft: bool) -> None:
+        """With `draft`, a software rasteriser reads one mipmap level instead of blending two, which costs it dearly."""
         self._context = context
+        self._minify = (
+            moderngl.LINEAR_MIPMAP_NEAREST if draft and is_software(context) else moderngl.LINEAR_MIPMAP_LINEAR
+        )
         self._vertices, self._indices = context.buffer(model.vertices.view(np.uint8)), context.buffer(model.indices)
         self._owned: list[moderngl.Buffer | moderngl.Texture | moderngl.Sampler | moderngl.VertexArray] = []
         self._owned += [self._vertices, self._indices]
@@ -57,14 +62,15 @@ class GpuModel:
 
         texture = functools.cache(lambda index, wrap_u, wrap_v: self._texture(images[index], wrap_u, wrap_v))
         tinted = model.vertices["color"][:, 3].min() < 255
-        passes = []
-        for row in model.surfaces.tolist():
+        passes = {}
+        for index in np.unique(model.draws[:, 1]).tolist():
+            row = model.surfaces[index].tolist()
             surface = Surface(*map(int, row[:-1]), row[-1])  # type: ignore[arg-type, call-arg]
             sampler, see_through = None, tinted
             if surface.image >= 0:
                 sampler = self._sampler(texture(surface.image, surface.wrap_u, surface.wrap_v), surface)
                 see_through |= (surface.blended or surface.cutoff > 0) and images[surface.image][..., 3].min() < 255
-            passes.append(self._passes(surface, sampler, see_through or surface.cutoff > 1))
+            passes[index] = self._passes(surface, sampler, see_through or surface.cutoff > 1)
 
         details = [Detail([], []) for _ in model.levels]
         for level, index, first, count in model.draws.tolist():
@@ -95,7 +101,7 @@ class GpuModel:
         sampler = self._context.sampler(
             repeat_x=WRAPS[surface.wrap_u] != "clamp",
             repeat_y=WRAPS[surface.wrap_v] != "clamp",
-            filter=(moderngl.LINEAR_MIPMAP_LINEAR, moderngl.NEAREST if surface.nearest else moderngl.LINEAR),
+            filter=(self._minify, moderngl.NEAREST if surface.nearest else moderngl.LINEAR),
             compare_func="",
             texture=texture,
         )

@@ -16,7 +16,7 @@ from clawback.core.scene.mesh_files import load_meshes, referenced_files
 from clawback.render.soup import COLOR, NORMAL, POSITION, SURFACE, UV, Level, Soup
 from clawback.render.textures import decode_texture
 
-VERSION = 1
+VERSION = 2
 VERTEX = np.dtype([("position", "f4", 3), ("uv", "f4", 2), ("normal", "u1", 4), ("color", "u1", 4)])
 WRAPS = get_args(Wrap)
 SOLID_ALPHA = 0.98  # Above this, a blended surface hides what is behind it.
@@ -140,7 +140,20 @@ def _merge(meshes: Sequence[Mesh]) -> tuple[Soup, list[Surface]]:
 
 def _pieces(meshes: Sequence[Mesh], simplified: bool) -> _Parts:
     soup, surfaces = _merge(meshes)
+    if simplified and any(surface.double_sided for surface in surfaces):
+        soup, surfaces = _without_hidden_backs(soup, surfaces)
     return _with_levels([soup], simplified), surfaces
+
+
+def _without_hidden_backs(soup: Soup, surfaces: list[Surface]) -> tuple[Soup, list[Surface]]:
+    """Exporters mark solid shapes as double-sided by default, which doubles the cost of drawing them."""
+    from clawback.render.detail import closed_faces
+
+    eligible = np.array([each.double_sided and not each.blended and not each.cutoff for each in surfaces])
+    closed = closed_faces(soup) & eligible[soup.vertices[soup.faces[:, 0], SURFACE].astype(int)]
+    vertices = soup.vertices.copy()
+    vertices[np.unique(soup.faces[closed]), SURFACE] += len(surfaces)
+    return Soup(vertices, soup.faces), surfaces + [each._replace(double_sided=False) for each in surfaces]
 
 
 def _with_levels(pieces: list[Soup], simplified: bool, joined: bool = False) -> list[list[Level]]:

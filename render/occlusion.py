@@ -15,15 +15,14 @@ _FAR = 2.0**32
 _SLACK = _FAR * 2.0**-21  # A few steps of a 24-bit depth buffer, and of float32.
 
 
-def unoccluded(depths: Array, boxes: Footprints, world_planes: Floats, clip_from_world: Floats) -> Bools:
-    """`world_planes` is (N, 6, 4), positive inside each box; `depths` is uint32, from the near plane to the far."""
+def unoccluded(depths: Array, boxes: Footprints, clip_planes: Floats) -> Bools:
+    """Each box has six rows of `clip_planes`, positive inside. `depths` is uint32, from the near plane to the far."""
     height, width = depths.shape
-    clip_from_screen = [[2 / width, 0, 0, -1], [0, 2 / height, 0, -1], [0, 0, 2 / _FAR, -1], [0, 0, 0, 1]]
-    planes = world_planes.reshape(-1, 4) @ np.linalg.solve(clip_from_world, clip_from_screen)
+    planes = clip_planes @ [[2 / width, 0, 0, -1], [0, 2 / height, 0, -1], [0, 0, 2 / _FAR, -1], [0, 0, 0, 1]]
     rectangles = np.minimum(np.maximum(np.hstack([boxes.low, boxes.high]), -1), 1)
     tiles = np.zeros((-(-height // _TILE), -(-width // _TILE)), np.uint32)
     visible = np.zeros(len(boxes), bool)
-    find_farthest(depths, np.empty(width, np.uint32), tiles)
+    find_farthest(depths, np.zeros(width + _TILE, np.uint32), tiles)
     find_visible(depths, tiles, planes.reshape(-1, 6, 4), np.ascontiguousarray(rectangles), visible)
     return visible
 
@@ -37,8 +36,11 @@ def find_farthest(depths: Array, line: Array, tiles: Array) -> None:
         for y in range(row * _TILE, min(row * _TILE + _TILE, height)):
             for x in range(width):
                 line[x] = max(line[x], depths[y, x])
-        for x in range(width):
-            tiles[row, x // _TILE] = max(tiles[row, x // _TILE], line[x])
+        for column in range(tiles.shape[1]):
+            farthest = line[column * _TILE]
+            for x in range(1, _TILE):
+                farthest = max(farthest, line[column * _TILE + x])
+            tiles[row, column] = farthest
 
 
 @compiled
@@ -75,14 +77,11 @@ def _shows_in_tile(depths: Array, planes: Floats, box: int, left: int, top: int)
 @compiled
 def _shows(planes: Floats, box: int, x: float, y: float, reach: float, depth: int) -> bool:
     """Whether the box can have a point within `reach` pixels of (x, y) and nearer than `depth`."""
-    nearest, farthest = 0.0, depth + _SLACK
+    nearest, farthest, inside = 0.0, depth + _SLACK, True
     for side in range(6):
         a, b, c, d = planes[box, side, 0], planes[box, side, 1], planes[box, side, 2], planes[box, side, 3]
         most = a * x + b * y + d + (abs(a) + abs(b)) * reach
-        if most + c * (farthest if c > 0 else nearest) < 0:
-            return False
-        if c > 0:
-            nearest = max(nearest, -most / c)
-        elif c < 0:
-            farthest = min(farthest, -most / c)
-    return True
+        nearest = max(nearest, -most / c if c > 0 else 0.0)
+        farthest = min(farthest, -most / c if c < 0 else farthest)
+        inside &= (c != 0) | (most >= 0)
+    return inside & (nearest <= farthest)

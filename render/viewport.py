@@ -66,10 +66,19 @@ class Viewport:
         blended: list[tuple[float, Detail, Floats, bool]] = []
         with current() as context:
             self._canvas.begin()
+            planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
+            world_from_clip = np.linalg.inv(clip_from_world)
+            # A box beside the camera may reach behind it, and yet show only at a distance.
+            gaps = np.minimum(planes @ (world_from_clip[:, 2] / world_from_clip[3, 2]), 0)
+            np.maximum(
+                boxes.distance_m, np.sqrt((gaps * gaps).sum(axis=1)) * self._lens.corner_cosine, out=boxes.distance_m
+            )
             visible = likely = self._likely[boxes.index] | (self._culling != "occlusion")
             blended += self._draw_solids(context, boxes, likely, clip_from_world)
             if self._culling == "occlusion":
-                visible = self._unoccluded(boxes, clip_from_world)
+                from clawback.render.occlusion import unoccluded
+
+                visible = unoccluded(self._canvas.depths(), boxes, planes.reshape(-1, 4) @ world_from_clip)
                 blended += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
             if blended:
                 blended.sort(key=lambda item: -item[0])
@@ -78,12 +87,6 @@ class Viewport:
         self._likely[:] = False
         self._likely[boxes.index] = visible
         return image
-
-    def _unoccluded(self, boxes: Footprints, clip_from_world: Floats) -> Bools:
-        from clawback.render.occlusion import unoccluded
-
-        planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
-        return unoccluded(self._canvas.depths(), boxes, planes, clip_from_world)
 
     def _draw_solids(
         self, context: moderngl.Context, boxes: Footprints, chosen: Bools, clip_from_world: Floats

@@ -124,7 +124,9 @@ class World:
             excess -= oldest.bytes
             oldest.release()
         loaded = self.model(key)
-        return GpuModel(context, loaded, self._images(key) if (loaded.surfaces[:, 0] >= 0).any() else [])
+        return GpuModel(
+            context, loaded, self._images(key) if (loaded.surfaces[:, 0] >= 0).any() else [], self.simplified
+        )
 
     def _images(self, key: _Key) -> list[Pixels]:
         kind, path = key
