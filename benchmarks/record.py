@@ -40,7 +40,7 @@ def measure(scratch: Path) -> Iterator[Row]:
 
 
 def _record(folder: Path) -> tuple[Timing, Counter]:
-    """The house rollout's own actions and reasoning, through the real generator, physics and store, sealing included."""
+    """The house rollout's own actions and reasoning, through the generator, physics and store, sealing included."""
     options = AssetOptions(FIXTURES / "homes", FIXTURES / "body", FIXTURES / "episodes")
     places = find_places(config(), options, folder)
     (episode,) = Selection(scene_id="house").select(places.episodes_dir)

@@ -72,9 +72,7 @@ def branch(
         found = open_assets(source, parent, assets)
         resumable = resume and task.is_begun and _has_left_parent(task, at, forced)
         result = recorder.resume(task, found) if resumable else _record(task, found, parent, at, forced)
-        derive(
-            task.folder, AssetOptions(found.scene.dataset_config, found.body.urdf), video, Rules() if metrics else None
-        )
+        derive(task.folder, found, video, Rules() if metrics else None)
         return result
 
     return run_jobs([Job(f"{header.episode.key}/{task.folder.name}", work)])[0]

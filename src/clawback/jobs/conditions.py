@@ -25,10 +25,6 @@ class Places:
     episodes_dir: Path
     urdf: Path
 
-    @property
-    def options(self) -> AssetOptions:
-        return AssetOptions(self.dataset_config, self.urdf, self.episodes_dir)
-
     def load(self, scene_id: str) -> Assets:
         return Assets(load_scene(self.dataset_config, scene_id), load_body(self.urdf))
 
@@ -77,7 +73,7 @@ def departures(profile: Profile, settings: Settings, body: Body, motion: MotionC
     other_weights = motion.weights and profile.weights_digest not in (None, motion.weights.manifest.digest)
     changes = {
         f"the engine {settings.engine}": settings.engine != profile.engine,
-        f"the body {body.urdf.stem}": profile.body_sha256 not in (None, body.pins[URDF_PIN]),
+        f"another body ({body.urdf.name})": profile.body_sha256 not in (None, body.pins[URDF_PIN]),
         f"{motion.name} motion": motion.name != profile.motion,
         "other motion weights": other_weights,
         f"a limit of {settings.max_steps} steps": settings.max_steps != profile.max_steps,

@@ -47,9 +47,16 @@ class Plugin:
         return found  # type: ignore[no-any-return]
 
     def make(self, *arguments: object, methods: Sequence[str]) -> object:
-        """Call it with `arguments`, or with none if it takes none."""
+        """Call it with `arguments`, or with none if it needs none."""
         factory = self.load()
-        made = factory(*arguments) if inspect.signature(factory).parameters else factory()
+        parameters = inspect.signature(factory).parameters.values()
+        needed = [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
+        try:
+            inspect.signature(factory).bind(*(given := arguments if needed else ()))
+        except TypeError:
+            kinds = ", ".join(type(argument).__name__ for argument in arguments)
+            raise UsageError(f"{self.name} takes ({', '.join(needed)}). Make it take ({kinds}), or nothing.") from None
+        made = factory(*given)
         if missing := [method for method in methods if not callable(getattr(made, method, None))]:
             raise UsageError(f"What {self.name} makes has no {missing[0]} method. See docs/extending.md.")
         return made

@@ -3,14 +3,15 @@
 import contextlib
 import functools
 import tempfile
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from clawback.batch import BatchOptions, Job, Outcome, run_jobs
 from clawback.batch.options import MAX_TIMEOUT_S
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.physics.engines import open_simulator
-from clawback.core.scene.assets import AssetOptions
+from clawback.core.scene.assets import AssetOptions, Assets
 from clawback.core.scene.body import load_body
 from clawback.core.scene.plan import PlannedRollout, extend_plan
 from clawback.core.scene.world import resolve_goals
@@ -90,14 +91,14 @@ def run(
     return outcomes
 
 
-def derive(folder: Path, assets: AssetOptions, video: bool, rules: Rules | None) -> None:
+def derive(folder: Path, assets: Assets, video: bool, rules: Rules | None) -> None:
     """Scores and videos are made from the finished recording, so asking for them cannot change it."""
     if rules:
         write_metrics(Recording(folder), rules)
     if video:
-        from clawback.jobs.render import render_videos
+        from clawback.jobs.render import render_recording
 
-        render_videos(folder, assets=assets)[0].unwrap()
+        render_recording(Recording(folder), assets, folder)
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,12 @@ class _Worker:
     places: Places
     video: bool
     rules: Rules | None
+    run_id: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def record(self, task: Task, resume: bool) -> Rollout:
         assets = self.places.load(task.episode.scene_id)
         rollout = (recorder.resume if resume and task.is_begun else recorder.record)(task, assets)
-        derive(task.folder, self.places.options, self.video, self.rules)
+        derive(task.folder, assets, self.video, self.rules)
         return rollout
 
     def record_again(self, task: Task, earlier_digest: str | None) -> Rollout:
@@ -122,7 +124,7 @@ class _Worker:
         resolve_goals(assets.scene, task.episode)
         if resume and task.is_begun:
             task.require_same(Recording(task.folder).header, assets)
-        if (key := (assets.scene.digest, assets.body.digest, task.settings.model_dump_json())) not in _checked:
+        if (key := (self.run_id, task.episode.scene_id)) not in _checked:
             task.motion.load_every_skill()
             reset = open_simulator(assets, task.settings).reset(task.reset_motion(task.motion.open(assets.body)))
             with task.open_camera(assets) as camera:
@@ -133,7 +135,7 @@ class _Worker:
         )
 
 
-_checked: set[tuple[str, str, str]] = set()  # The scenes that this process has simulated and drawn in a dry run.
+_checked: set[tuple[uuid.UUID, str]] = set()  # The scenes that this process has simulated and drawn in a dry run.
 
 
 def _job(task: Task, worker: _Worker, resume: bool, dry_run: bool) -> Job[Rollout]:
