@@ -34,7 +34,8 @@ def capsule_meshes(motion: Motion, options: ClipOptions) -> list[list[Mesh]]:
     for link, parent in enumerate(motion.parents[1:], 1):
         radii_m.append(known.get(link, radii_m[parent]))
         bone_m = motion.rest[0][link] - motion.rest[0][parent]
-        if np.linalg.norm(bone_m) > 1e-6:
+        stretch_m = np.ptp(np.linalg.norm(motion.position_m[:, link] - motion.position_m[:, parent], axis=1))
+        if np.linalg.norm(bone_m) > max(2 * stretch_m, 1e-6):  # What joins a fixed root to the hips is no bone.
             turned = ball @ geometry.align_vectors([0.0, 0.0, 1.0], bone_m)[:3, :3].T
             vertices = np.where(far, bone_m + turned * radii_m[link], turned * radii_m[parent])
             meshes[parent].append(Mesh(vertices.astype(np.float32), np.asarray(shape.faces, np.int32)))

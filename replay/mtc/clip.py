@@ -94,7 +94,8 @@ def _find_up(motion: Motion, options: ClipOptions) -> Axis:
 
 
 def _check_units(motion: Motion, fps: float, scale: float) -> None:
-    size_m = float(np.median(np.ptp(motion.position_m[:, motion.jointed], axis=1).max(axis=1)))
+    body = motion.jointed[1:] if len(motion.jointed) > 2 else motion.jointed  # Some rigs leave their root behind.
+    size_m = float(np.median(np.ptp(motion.position_m[:, body], axis=1).max(axis=1)))
     if motion.kind == "bvh" and not _SKELETON_SIZE_M[0] < size_m < _SKELETON_SIZE_M[1]:
         guess = f" (about {scale * 1.6 / size_m:.2g} for an adult)" if size_m else ""
         raise ClawbackError(

@@ -18,7 +18,7 @@ _CUTOFF_HZ = 10.0
 _WINDOW_S = 0.25  # Either way. With a Kaiser beta of 7, the filter passes up to 6 Hz and stops from 14.5 Hz.
 _GLITCH_M = 0.04
 _GLITCH_M_S2 = 300.0
-_MIN_RUN_S = 0.3
+_MIN_RUN_S = 0.5
 
 
 @dataclass(frozen=True)

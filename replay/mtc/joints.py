@@ -16,7 +16,7 @@ LEG_LENGTH_M = 0.8
 
 # The first name that a skeleton has wins: beside an "arm", a "shoulder" is the collar bone, and beside an "ankle",
 # a "foot" is the toe.
-_PELVIS = ("pelvis", "hips", "hip", "root", "base", "baselink", "trunk", "torso")
+_PELVIS = ("pelvis", "hips", "hip", "root", "base", "baselink")
 _LIMBS = {
     "hip": ("upleg", "upperleg", "thigh", "femur", "hip"),
     "knee": ("knee", "lowerleg", "lowleg", "calf", "shin", "tibia", "leg"),

@@ -205,6 +205,8 @@ def _recording_clip(recording: Recording, name: str, request: _Request) -> tuple
     check_size(name, recording.frame_count, len(skeleton.offsets_m))
     fps, poses = header.settings.physics.fps, recording.poses()
     motion = posed_body(name, "recording", skeleton, poses, fps, body)
+    if len(bad := np.flatnonzero(~np.isfinite(motion.position_m).all(axis=(1, 2)))):
+        raise ClawbackError(f"{name} has a pose that is not finite in frame {bad[0]}. Record it again.")
     return Clip(motion, fps, "y", request.options, tuple(notes)), poses
 
 
