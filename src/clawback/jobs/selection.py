@@ -24,7 +24,9 @@ class Selection:
         """In the order of the list, or else of the scenes' names and their shards."""
         if listing := self._listing(episodes_dir):
             rows = read_episode_list(listing)
-            scenes = self._scenes([scene_label(row.scene_id) for row in rows])
+            scenes, known = self._scenes([scene_label(row.scene_id) for row in rows]), shard_scenes(episodes_dir)
+            for scene in (scene for scene in scenes if scene not in known):
+                raise MissingError(f"{listing} lists the scene {scene!r}, which has no shard. {suggest(scene, known)}")
             found = [_find(row, episodes_dir, listing) for row in rows if scene_label(row.scene_id) in scenes]
         else:
             scenes = self._scenes(shard_scenes(episodes_dir))
@@ -73,7 +75,7 @@ class Selection:
         return episodes
 
 
-class ListedEpisode(Foreign):
+class ListedEpisode(Foreign, str_strip_whitespace=True):
     scene_id: str
     episode_id: str
     object_category: str
@@ -89,7 +91,7 @@ def read_episode_list(path: Path) -> list[ListedEpisode]:
 
 
 def _find(row: ListedEpisode, episodes_dir: Path, listing: Path) -> Episode:
-    wanted = row.episode_id.strip(), category_name(row.object_category)
+    wanted = row.episode_id, category_name(row.object_category)
     for episode in load_episodes(episodes_dir, row.scene_id):
         if episode.episode_id == wanted[0] and category_name(episode.object_category) == wanted[1]:
             return episode
