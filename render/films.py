@@ -60,7 +60,16 @@ def make_films(
 
     def stamp(view: ViewName) -> Stamp:
         camera = options.exo_camera if view == "exo" else None
-        settings = digest(VERSION, sizes[view], camera, frames.start, frames.stop, asdict(encoding))
+        settings = digest(
+            VERSION,
+            assets.scene.digest,
+            assets.body.digest,
+            sizes[view],
+            camera,
+            frames.start,
+            frames.stop,
+            asdict(encoding),
+        )
         whole = len(frames) == recording.frame_count + 1
         return Stamp(kind=view, content_digest=drawn, settings_digest=settings, whole=whole)
 

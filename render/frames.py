@@ -12,6 +12,8 @@ from clawback.core.arrays import Floats, Pixels
 from clawback.core.errors import UsageError
 from clawback.core.files import digest, suggest
 from clawback.core.scene.assets import Assets
+from clawback.core.scene.body import URDF_PIN
+from clawback.core.scene.dataset import INSTANCE_PIN
 from clawback.core.state import Poses
 from clawback.core.store import Recording
 from clawback.render import cameras
@@ -78,12 +80,17 @@ def render_frames(
 
 
 def drawn_digest(recording: Recording) -> str:
-    """Covers all of a recording that shows in its frames. Unlike the content digest, it ignores the evidence."""
+    """Of the poses, and which scene and body they are of. It is the same however a rollout was imported."""
     running, header = hashlib.sha256(), recording.header
     for _, poses in _blocks(recording, range(recording.frame_count + 1)):
         for column in poses.columns().values():
             running.update(np.ascontiguousarray(column).tobytes())
-    return digest(running.hexdigest(), header.assets.scene, header.assets.body, header.settings.physics.fps)
+    return digest(
+        running.hexdigest(),
+        header.assets.scene.get(INSTANCE_PIN),
+        header.assets.body.get(URDF_PIN),
+        header.settings.physics.fps,
+    )
 
 
 def _blocks(recording: Recording, frames: range) -> Iterator[tuple[slice, Poses]]:
