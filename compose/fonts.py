@@ -3,7 +3,6 @@
 import functools
 import itertools
 import unicodedata
-from dataclasses import dataclass
 from importlib import resources
 from typing import NamedTuple
 
@@ -15,8 +14,7 @@ _SIMPLIFIED_CHINESE = 2  # Every face of the CJK collection holds Chinese, Japan
 _JOINING = ("Mn", "Mc", "Me", "Cf")  # Marks and joiners, which stay in the font of the letter before them.
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     size_px: int
     weight: int = 400
 

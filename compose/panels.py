@@ -11,10 +11,10 @@ from clawback.compose.story import FIELD_LABELS, LANE_LABELS, Story, basis, figu
 from clawback.compose.text import Block, Box, Colour, draw, fit, write
 from clawback.core.decisions import Decision, Plan
 
-TRACK = Box(112, 12, theme.TIMELINE.width - 112 - theme.MARGIN, 56)  # Within the timeline.
+TRACK = Box(112, 8, theme.TIMELINE.width - 112 - theme.MARGIN, 54)  # Within the timeline.
 _LANE_PX = 13
 _GUTTER_PX = 24
-_LABEL_PX = 20
+_LABEL_PX = 18
 
 
 def _blank(box: Box, colour: Colour = theme.BACKGROUND) -> Image.Image:
@@ -25,19 +25,30 @@ def _label(image: Image.Image, text: str, left: int, top: int, colour: Colour = 
     return write(image, text.upper(), Box(left, top, image.width - left, 16), theme.LABEL, colour)
 
 
-def header(story: Story, step: int | None, ego_caption: str) -> Image.Image:
-    image = _blank(theme.HEADER)
-    task = Box(theme.EGO.left, 9, 620, 30)
+def backdrop(story: Story) -> Image.Image:
+    """The whole picture, with only what never changes."""
+    image = Image.new("RGB", theme.SIZE, theme.BACKGROUND)
+    task, labels_top = Box(theme.EGO.left, 5, 620, 27), theme.EGO_CAPTION.top
     used = write(image, story.instruction, task, theme.HEADING, theme.TEXT, smallest_px=14)
-    credit = Box(used.right + 24, 17, theme.EXO.right - used.right - 24, 18)
+    credit = Box(used.right + 24, 11, theme.EXO.right - used.right - 24, 18)
     write(image, f"{story.title}  ·  {story.score.agent_label}", credit, theme.SMALL, theme.MUTED, align="right")
-    count = "No steps" if step is None else f"Step {step + 1} of {len(story.decisions)}"
-    write(image, count, theme.MAP._replace(top=9, height=30), theme.HEADING, theme.TEXT, align="right")
-    _label(image, ego_caption, theme.EGO.left, 45)
-    _label(image, "Exo view", theme.EXO.left, 45)
-    _label(image, "Map" if story.plan else "Path (no floor plan)", theme.MAP.left, 45)
+    _label(image, "Exo view", theme.EXO.left, labels_top)
+    _label(image, "Map" if story.plan else "Path (no floor plan)", theme.MAP.left, labels_top)
     if len(story.goals_m):
-        write(image, "● GOAL", theme.MAP._replace(top=45, height=16), theme.LABEL, theme.GREEN, align="right")
+        write(image, "● GOAL", theme.MAP._replace(top=labels_top, height=16), theme.LABEL, theme.GREEN, align="right")
+    return image
+
+
+def counter(story: Story, step: int | None) -> Image.Image:
+    image = _blank(theme.COUNTER)
+    count = "No steps" if step is None else f"Step {step + 1} of {len(story.decisions)}"
+    write(image, count, Box(0, 5, image.width, 27), theme.HEADING, theme.TEXT, align="right")
+    return image
+
+
+def ego_caption(text: str) -> Image.Image:
+    image = _blank(theme.EGO_CAPTION)
+    _label(image, text, 0, 0)
     return image
 
 
@@ -62,11 +73,11 @@ def _columns(decision: Decision, plan: Plan, usual_widths: Sequence[int], height
 
 def reasoning(decision: Decision | None, widths: Sequence[int]) -> Image.Image:
     image = _blank(theme.REASONING)
-    area = Box(theme.MARGIN, 8 + _LABEL_PX, image.width - 2 * theme.MARGIN, image.height - 12 - _LABEL_PX)
+    area = Box(theme.MARGIN, 4 + _LABEL_PX, image.width - 2 * theme.MARGIN, image.height - 7 - _LABEL_PX)
     if decision is None:
         write(image, "The episode ended before its first decision.", area, theme.BODY, theme.MUTED)
     elif decision.planner_error is not None:
-        _label(image, "Planner call failed: no reasoning was given", area.left, 8, theme.RED)
+        _label(image, "Planner call failed: no reasoning was given", area.left, 4, theme.RED)
         write(image, decision.planner_error, area, theme.BODY, theme.TEXT, smallest_px=theme.SMALLEST_PX)
     elif decision.plan is None:
         write(image, "No reasoning was saved for this step.", area, theme.BODY, theme.MUTED)
@@ -74,7 +85,7 @@ def reasoning(decision: Decision | None, widths: Sequence[int]) -> Image.Image:
         columns = _columns(decision, decision.plan, widths, area.height)
         for label, (width, block) in zip(FIELD_LABELS, columns, strict=True):
             area = area._replace(width=width)
-            _label(image, label, area.left, 8, theme.BLUE)
+            _label(image, label, area.left, 4, theme.BLUE)
             draw(image, block, area, theme.TEXT)
             area = area._replace(left=area.right + _GUTTER_PX)
     return image
@@ -111,7 +122,7 @@ def _verdict(decision: Decision) -> tuple[str, Colour, str]:
     if decision.verifier_error is not None:
         return "VERIFIER FAILED", theme.RED, decision.verifier_error
     if decision.review is None:
-        return "VERIFIER NOT ASKED", theme.MUTED, ""
+        return "VERIFIER NOT ASKED", theme.RAISED, ""
     if decision.review.verdict == "replace":
         return "VERIFIER REPLACED", theme.AMBER, decision.review.reason
     return "VERIFIER ACCEPTED", theme.GREEN, decision.review.reason
@@ -123,7 +134,8 @@ def _pill(image: Image.Image, text: str, right: int, top: int, colour: Colour) -
     mask = Image.new("L", (width * factor, 21 * factor))
     ImageDraw.Draw(mask).rounded_rectangle((0, 0, mask.width - 1, mask.height - 1), mask.height // 2, 255)
     image.paste(colour, (left, top), mask.reduce(factor))
-    write(image, text, Box(left, top + 3, width, 16), theme.LABEL, theme.BACKGROUND, align="centre")
+    ink = theme.MUTED if colour == theme.RAISED else theme.BACKGROUND
+    write(image, text, Box(left, top + 3, width, 16), theme.LABEL, ink, align="centre")
 
 
 def track_x(story: Story, moment: int) -> int:
@@ -161,7 +173,7 @@ def timeline(story: Story) -> Image.Image:
 
 def closing_card(story: Story, views: Image.Image) -> Image.Image:
     """The outcome and the scores, over the last views."""
-    image = Image.blend(views.filter(ImageFilter.GaussianBlur(24)), _blank(theme.VIEWS, theme.SURFACE), 0.86)
+    image = Image.blend(views.filter(ImageFilter.GaussianBlur(24)), _blank(theme.VIEWS), 0.9)
     left, width = 56, image.width - 96
     tones = {True: theme.GREEN, False: theme.RED, None: theme.TEXT}
     sentence, succeeded = outcome(story.score)

@@ -45,7 +45,6 @@ def reasoning_frames(
 
     advance(0)
     if not story.decisions:
-        screen.show_caption(None)
         screen.show_decision(None)
     for step in range(len(story.decisions)):
         screen.show_decision(step)
@@ -53,10 +52,10 @@ def reasoning_frames(
             if (image := image_seen(step)) is not None:
                 screen.show_view(image, theme.EGO)
             pause_on = "at the decision" if image is None else "on the image that the agent saw"
-            screen.show_caption(step, f"Ego view, paused {pause_on}")
+            screen.show_caption(f"Ego view, paused {pause_on}")
             yield from itertools.repeat(screen.frame(), pause)
-        screen.show_caption(step)
-        if step == 0 and not pause:
+            screen.show_caption()
+        elif step == 0:
             yield screen.frame()
         first, last = story.moments(step)
         for moment in range(first + 1, last + 1):

@@ -40,7 +40,8 @@ class Screen:
         self._packed = np.empty((theme.SIZE[1] * 3 // 2, theme.SIZE[0]), np.uint8)
         self._planes = Planes.of_array(self._packed)
         self._converters: dict[Box, Yuv420] = {}  # One each, since a scaler is slow to set up for a new size.
-        self._show(Image.new("RGB", theme.SIZE, theme.BACKGROUND), Box(0, 0, *theme.SIZE))
+        self._show(panels.backdrop(story), Box(0, 0, *theme.SIZE))
+        self.show_caption()
         self._widths = panels.column_widths(story.decisions)
         self._timeline = self._convert(np.asarray(panels.timeline(story)), theme.TIMELINE)
         window = MapWindow.around(story, theme.MAP.height / theme.MAP.width)
@@ -54,11 +55,12 @@ class Screen:
         """A copy of the picture, as the encoder takes it."""
         return self._packed.copy()
 
-    def show_caption(self, step: int | None, ego_caption: str = "Ego view") -> None:
-        self._show(panels.header(self._story, step, ego_caption), theme.HEADER)
+    def show_caption(self, text: str = "Ego view") -> None:
+        self._show(panels.ego_caption(text), theme.EGO_CAPTION)
 
     def show_decision(self, step: int | None) -> None:
         decision = None if step is None else self._story.decisions[step]
+        self._show(panels.counter(self._story, step), theme.COUNTER)
         self._show(panels.reasoning(decision, self._widths), theme.REASONING)
         self._show(panels.action(decision, step is not None and self._story.was_executed(step)), theme.ACTION)
 

@@ -1,5 +1,6 @@
 """Text in a box: wrapped in any script, shrunk to fit, and cut with a mark as a last resort. Nothing is markup."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -42,13 +43,15 @@ class Box(NamedTuple):
 class Word(NamedTuple):
     text: str  # With the spaces that follow it.
     backwards: bool
-    end: int  # How many characters of the whole text have been shown with it.
+    ink_px: float  # Its width without them,
+    advance_px: float  # and with them.
 
 
 @dataclass(frozen=True)
 class Line:
     words: tuple[Word, ...]
     backwards: bool = False
+    end: int = 0  # How many characters of the whole text are shown once it is.
 
     @property
     def text(self) -> str:
@@ -86,8 +89,8 @@ def fit(text: str, width_px: int, height_px: int, style: Style, smallest_px: int
     if room == 1:
         return Block((_with_ellipsis(shown, width_px, sized),), sized, is_cut=True)
     kept = lines[: room - 1]
-    left_out = len(shown) - (kept[-1].words[-1].end if kept else 0) + unread
-    return Block((*kept, Line((Word(f"[… {left_out:,} more characters]", False, 0),))), sized, is_cut=True)
+    left_out = len(shown) - (kept[-1].end if kept else 0) + unread
+    return Block((*kept, Line((_measure(f"[… {left_out:,} more characters]", sized),))), sized, is_cut=True)
 
 
 def draw(
@@ -97,9 +100,9 @@ def draw(
     style, widest = block.style, 0.0
     for row, line in enumerate(block.lines):
         baseline = box.top + row * _line_height(style) + round(style.size_px * 1.04)
-        width = _width(line.words, style)
+        width = _width(line.words)
         share = 0.5 if align == "centre" else float(align == "right" or line.backwards)
-        for word, x in _positions(line, style):
+        for word, x in _positions(line):
             if marks := ink(word.text.rstrip(" "), style, word.backwards):
                 left = round(box.left + share * (box.width - width) + x) + marks.left
                 image.paste(colour, (left, baseline + marks.top), marks.mask)
@@ -126,50 +129,47 @@ def _line_height(style: Style) -> int:
     return round(style.size_px * LINE_SPACING)
 
 
-def _width(words: tuple[Word, ...], style: Style) -> float:
-    if not words:
-        return 0.0
-    spaces = len(words[-1].text) - len(words[-1].text.rstrip(" "))
-    return sum(_advance(word, style) for word in words) - spaces * _SPACE_EM * style.size_px
+def _width(words: tuple[Word, ...]) -> float:
+    return sum(word.advance_px for word in words[:-1]) + words[-1].ink_px
 
 
-def _advance(word: Word, style: Style) -> float:
-    bare = word.text.rstrip(" ")
-    return advance_px(bare, style, word.backwards) + (len(word.text) - len(bare)) * _SPACE_EM * style.size_px
+@functools.lru_cache(maxsize=16384)
+def _measure(text: str, style: Style, backwards: bool = False) -> Word:
+    bare = text.rstrip(" ")
+    width = advance_px(bare, style, backwards)
+    return Word(text, backwards, width, width + (len(text) - len(bare)) * _SPACE_EM * style.size_px)
 
 
 def _wrap(text: str, width_px: int, style: Style) -> Iterator[Line]:
     for paragraph in re.finditer(r"[^\n]+", text):
         backwards = bool(is_right_to_left(paragraph[0]))
         line: list[Word] = []
-        used = 0.0
-        for word in _words(paragraph, backwards, width_px, style):
-            if line and used + advance_px(word.text.rstrip(" "), style, word.backwards) > width_px:
-                yield Line(tuple(line), backwards)
+        used, end = 0.0, paragraph.start()
+        for word in _words(paragraph[0], backwards, width_px, style):
+            if line and used + word.ink_px > width_px:
+                yield Line(tuple(line), backwards, end)
                 line, used = [], 0.0
             line.append(word)
-            used += _advance(word, style)
-        yield Line(tuple(line), backwards)
+            used, end = used + word.advance_px, end + len(word.text)
+        yield Line(tuple(line), backwards, end)
 
 
-def _words(paragraph: re.Match[str], backwards: bool, width_px: int, style: Style) -> Iterator[Word]:
+def _words(paragraph: str, backwards: bool, width_px: int, style: Style) -> Iterator[Word]:
     """Each is at most a line wide. One with no letters runs the way that the word before it does."""
-    end = paragraph.start()
-    for match in _WORD.finditer(paragraph[0]):
+    for match in _WORD.finditer(paragraph):
         rest = match[0]
         direction = is_right_to_left(rest)
         backwards = backwards if direction is None else direction
         while rest:
             count = _fitting(rest, width_px, style, backwards)
-            end += count
-            yield Word(rest[:count], backwards, end)
+            yield _measure(rest[:count], style, backwards)
             rest = rest[count:]
 
 
 def _fitting(word: str, width_px: float, style: Style, backwards: bool) -> int:
     """How many characters fit the width, at least one, without parting a letter from its marks."""
     count = min(len(word), 400)
-    while count > 1 and (width := advance_px(word[:count].rstrip(" "), style, backwards)) > width_px:
+    while count > 1 and (width := _measure(word[:count], style, backwards).ink_px) > width_px:
         count = max(min(count - 1, int(count * width_px / width) + 1), 1)
         while count > 1 and is_joining(word[count]):
             count -= 1
@@ -178,17 +178,17 @@ def _fitting(word: str, width_px: float, style: Style, backwards: bool) -> int:
 
 def _with_ellipsis(text: str, width_px: int, style: Style) -> Line:
     line = next(_wrap(text.replace("\n", " "), round(width_px - advance_px("  …", style)), style))
-    return Line((*line.words, Word("…", line.backwards, 0)), line.backwards)
+    return Line((*line.words, _measure("…", style, line.backwards)), line.backwards)
 
 
-def _positions(line: Line, style: Style) -> Iterator[tuple[Word, float]]:
+def _positions(line: Line) -> Iterator[tuple[Word, float]]:
     """Each word's left edge. Words that run against the line are turned round as a group."""
-    total, start = _width(line.words, style), 0.0
+    total, start = _width(line.words), 0.0
     for backwards, grouped in itertools.groupby(line.words, key=lambda word: word.backwards):
         group = tuple(grouped)
-        span = _width(group, style)
+        span = _width(group)
         left, offset = total - start - span if line.backwards else start, 0.0
         for word in group:
-            yield word, left + (span - offset - _width((word,), style) if backwards else offset)
-            offset += _advance(word, style)
+            yield word, left + (span - offset - word.ink_px if backwards else offset)
+            offset += word.advance_px
         start += offset

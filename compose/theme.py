@@ -3,15 +3,16 @@
 from clawback.compose.fonts import Style
 from clawback.compose.text import Box, Colour
 
-SIZE = (1280, 768)
-HEADER = Box(0, 0, 1280, 64)
-EGO = Box(16, 64, 448, 448)
-EXO = Box(480, 64, 448, 448)
-VIEWS = Box(16, 64, 912, 448)
-MAP = Box(944, 64, 320, 256)
-ACTION = Box(944, 336, 320, 176)
-TIMELINE = Box(0, 512, 1280, 72)
-REASONING = Box(0, 584, 1280, 184)
+SIZE = (1280, 720)
+COUNTER = Box(944, 0, 320, 32)
+EGO_CAPTION = Box(16, 32, 448, 16)
+EGO = Box(16, 48, 448, 448)
+EXO = Box(480, 48, 448, 448)
+VIEWS = Box(16, 48, 912, 448)
+MAP = Box(944, 48, 320, 256)
+ACTION = Box(944, 320, 320, 176)
+TIMELINE = Box(0, 496, 1280, 64)
+REASONING = Box(0, 560, 1280, 160)
 MARGIN = 16
 
 BACKGROUND: Colour = (15, 18, 25)
@@ -30,6 +31,6 @@ LANE_COLOURS = {"sighting": GREEN, "collision": RED, "disturbance": AMBER}
 
 LABEL = Style(11, 700)
 SMALL = Style(13)
-BODY = Style(18)
-HEADING = Style(21, 600)
+BODY = Style(17)
+HEADING = Style(19, 600)
 SMALLEST_PX = 11

@@ -43,7 +43,7 @@ def test_humanclaws_videos_need_no_scene_and_keep_their_colours(theirs, flat_vid
     flat_videos(theirs, [red if moment == 31 else green for moment in range(first_moment, 76)])
     video = compose(theirs)
     assert (video.path, video.views_from) == (theirs / REASONING_VIDEO, theirs)
-    assert (probe(video.path).size, probe(video.path).frame_count) == ((1280, 768), 76 + 150)
+    assert (probe(video.path).size, probe(video.path).frame_count) == ((1280, 720), 76 + 150)
     for index, colour in ((30, green), (31, red), (32, green)):
         for view in views(video.path, index):
             assert view.mean(axis=(0, 1)) == pytest.approx(colour, abs=5)

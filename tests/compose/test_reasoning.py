@@ -49,7 +49,7 @@ def test_text_changes_on_each_steps_first_frame(bed):
     frames = list(reasoning_frames(bed, grey_views(76), lambda step: None, Pacing()))
     assert len(frames) == 1 + 75 + 60 + 90
     assert [moment_shown(frame) for frame in frames[:136]] == [*range(76), *[75] * 60]
-    assert changes(frames, theme.REASONING) == changes(frames, theme.HEADER._replace(height=40)) == [16, 31, 46, 61, 76]
+    assert changes(frames, theme.REASONING) == changes(frames, theme.COUNTER) == [16, 31, 46, 61, 76]
     assert changes(frames, theme.VIEWS)[-1] == 136
 
 
@@ -115,7 +115,7 @@ def test_missing_evidence_is_unavailable_rather_than_zero(humanclaw, tmp_path):
     assert story.unknown == {"sighting", "collision", "disturbance"} and story.plan is None
     texts = {figure.label: figure.text for figure in figures(story.score)}
     assert texts["FindSR"] is texts["Steps with a collision"] is texts["Objects disturbed"] is None
-    assert next(reasoning_frames(story, grey_views(1), lambda step: None, Pacing())).shape == (1152, 1280)
+    assert next(reasoning_frames(story, grey_views(1), lambda step: None, Pacing())).shape == (1080, 1280)
 
 
 def test_an_episode_with_no_decisions_is_its_closing_card(bed):
