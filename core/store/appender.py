@@ -1,7 +1,10 @@
 """Committing rows to a live store, and sealing it."""
 
+import contextlib
 import hashlib
+import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -14,6 +17,9 @@ from clawback.core.store.layout import JOURNAL_FILE, METADATA_FILE, Spec
 from clawback.core.store.marker import Segment, State, encode_json, encode_marker, node_metadata
 from clawback.core.store.reader import Reader, rows_digest
 
+_UNNAMED = ".tmp"
+_OPEN_FILES = 64
+
 
 def create_live(store: Path, specs: Mapping[str, Spec]) -> None:
     arrays = {name: (Chunking.live(spec), 0) for name, spec in specs.items()}
@@ -23,8 +29,10 @@ def create_live(store: Path, specs: Mapping[str, Spec]) -> None:
 
 
 def write_node_metadata(store: Path, arrays: dict[str, tuple[Chunking, int]]) -> None:
-    for name, metadata in node_metadata(arrays).items():
-        write_atomically(store / name / METADATA_FILE, encode_json(metadata))
+    nodes = node_metadata(arrays)
+    for name in nodes:
+        (store / name).mkdir(parents=True, exist_ok=True)
+    _replace_in_order(store, {f"{name}/{METADATA_FILE}": encode_json(metadata) for name, metadata in nodes.items()})
 
 
 class Appender:
@@ -45,34 +53,50 @@ class Appender:
 
     def commit(self, columns: Mapping[str, Array], state: State | None = None) -> None:
         """Add rows to some arrays, all or nothing. After an error, the appender is as it was before."""
-        arrays, tails, segments = dict(self._arrays), dict(self._tails), {}
+        arrays, tails, segments, files = dict(self._arrays), dict(self._tails), {}, {}
         for name, values in columns.items():
             chunking, start = arrays[name]
             rows = as_rows(name, chunking, values)
             arrays[name] = chunking, start + len(rows)
             if rows.size:
                 segments[name] = start + len(rows), rows_digest(rows)
-                tails[name] = self._write_chunks(name, np.concatenate([tails[name], rows]))
+                rows, size = np.concatenate([tails[name], rows]), chunking.chunk_rows
+                for index, first in enumerate(range(0, len(rows), size), start // size):
+                    files[f"{name}/{chunking.key(index)}"] = chunking.encode(rows[first : first + size])
+                tails[name] = rows[len(rows) - len(rows) % size :].copy()
         line = encode_json(segments) + b"\n"
         with (self._store / JOURNAL_FILE).open("r+b") as journal:
             journal.seek(self._journal_bytes)
             journal.write(line)
-            journal.flush()
-            os.fsync(journal.fileno())
         (journal_hash := self._journal_hash.copy()).update(line)
         pinned = (self._journal_bytes + len(line), journal_hash.hexdigest())
         marked = (state or State()).model_copy(update={"journal": pinned})
-        write_atomically(self._store / METADATA_FILE, encode_marker(marked, arrays))
+        _replace_in_order(self._store, files | {METADATA_FILE: encode_marker(marked, arrays)}, JOURNAL_FILE)
         self._arrays, self._tails, self._journal_bytes, self._journal_hash = arrays, tails, pinned[0], journal_hash
 
-    def _write_chunks(self, name: str, rows: Array) -> Array:
-        """Write `rows` from the start of the array's last chunk, and return those that do not fill one."""
-        chunking, committed = self._arrays[name]
-        size = chunking.chunk_rows
-        for index, start in enumerate(range(0, len(rows), size), committed // size):
-            write_atomically(self._store / name / chunking.key(index), chunking.encode(rows[start : start + size]))
-        sync(self._store / name)
-        return rows[len(rows) - len(rows) % size :].copy()
+
+def _replace_in_order(store: Path, files: Mapping[str, bytes], *written: str) -> None:
+    """Put `files`, and those already `written`, on the disk, and only then give each its name.
+
+    Syncing them together costs a fraction of syncing each in turn. A file system keeps renames in order.
+    """
+    names = [f"{store}/{key}" for key in files]
+    for first in range(0, len(names), _OPEN_FILES):
+        with contextlib.ExitStack() as stack:
+            descriptors = []
+            for name, data in itertools.islice(zip(names, files.values(), strict=True), first, first + _OPEN_FILES):
+                file = stack.enter_context(open(name + _UNNAMED, "wb"))  # noqa: PTH123
+                file.write(data)
+                file.flush()
+                descriptors.append(file.fileno())
+                if sys.platform == "linux":  # Starts the writing, without waiting for it.
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            for descriptor in descriptors:
+                os.fsync(descriptor)
+    for key in written:
+        sync(store / key)
+    for name in names:
+        os.replace(name + _UNNAMED, name)  # noqa: PTH105
 
 
 def as_rows(name: str, chunking: Chunking, values: Array) -> Array:
@@ -102,7 +126,7 @@ def write_sealed(
 def clear_up(store: Path, arrays: dict[str, tuple[Chunking, int]]) -> None:
     """Finish sealing, after the marker has switched. It can be repeated, and readers do not depend on it."""
     write_node_metadata(store, arrays)
-    for leftover in [*store.glob("*/*/c.*"), *store.rglob(".*.tmp*")]:
+    for leftover in [*store.glob("*/*/c.*"), *store.rglob("*.tmp*")]:
         leftover.unlink(missing_ok=True)
     (store / JOURNAL_FILE).unlink(missing_ok=True)
 

@@ -56,18 +56,20 @@ class Chunking:
         return "/" if self.sealed else "."
 
     @property
-    def _compression(self) -> tuple[int, int]:
-        """Blosc's level and block size. Text repeats over long distances, and needs large blocks to gain from it."""
-        return (2, 0) if _is_image(self.spec) or not self.sealed else (5, SEALED_CHUNK_BYTES)
+    def _compression(self) -> tuple[str, int, int]:
+        """Blosc's method, level and block size. Text repeats over long distances, so it gains from large blocks."""
+        if not self.sealed:
+            return "lz4", 5, 0
+        return ("zstd", 2, 0) if _is_image(self.spec) else ("zstd", 5, SEALED_CHUNK_BYTES)
 
     def key(self, chunk: int) -> str:
         return self._separator.join(["c", str(chunk), *"0" * len(self.spec.row_shape)])
 
     def metadata(self, rows: int) -> dict[str, JsonValue]:
-        size, (level, block) = self.dtype.itemsize, self._compression
+        size, (method, level, block) = self.dtype.itemsize, self._compression
         shuffle = "shuffle" if size > 1 else "noshuffle"
         compressor: JsonValue = {
-            "cname": "zstd",
+            "cname": method,
             "clevel": level,
             "shuffle": shuffle,
             "typesize": size,
@@ -99,9 +101,9 @@ class Chunking:
         chunk[: len(rows)] = rows
         if self._time_is_fastest:
             chunk = np.ascontiguousarray(np.moveaxis(chunk, 0, -1))
-        level, block = self._compression
+        method, level, block = self._compression
         shuffle = blosc.SHUFFLE if self.dtype.itemsize > 1 else blosc.NOSHUFFLE
-        data: bytes = blosc.compress(chunk, b"zstd", level, shuffle, block)
+        data: bytes = blosc.compress(chunk, method.encode(), level, shuffle, block)
         return data + struct.pack("<I", google_crc32c.value(data))
 
     def decode(self, encoded: bytes) -> Array:
