@@ -248,6 +248,17 @@ def test_a_recording_is_set_against_saved_scores_under_their_rules(humanclaw, im
     assert (compared.paired, compared.flips, compared.a.scores[0].rules.name) == (1, (), "humanclaw")
 
 
+def test_mtc_reaches_the_scores_the_summary_and_the_comparison(imported, fixture_assets, tmp_path):
+    folder, scoring = imported("flat_ep8_bed").folder, Scoring(mtc=True)
+    board = metrics(folder, scoring, plot=tmp_path / "mtc.png", assets=fixture_assets)
+    (score,) = board.run.scores
+    deepest = max(event.depth_m for event in score.events if event.kind == "penetration")
+    assert summary_document(board.runs)["mtc"]["d_max"] == score.mtc["d_max"] == pytest.approx(deepest)
+    assert board.written[0].stat().st_size and not board.errors
+    difference = compare(folder, folder, scoring, assets=fixture_assets).differences["mtc.adaptation_score"]
+    assert (difference.a, difference.change.value) == (score.mtc["adaptation_score"], 0) and difference.a > 0
+
+
 def test_compare_as_json(cli, runs):
     document = json.loads(cli("compare", runs / "b", runs / "a", "--json", *ONE).stdout)
     change = document["differences"]["nav_sr_20cm"]

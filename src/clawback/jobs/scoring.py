@@ -94,10 +94,10 @@ def _score(recording: Recording, folder: Path, request: Request) -> Scored:
 
 
 def _measure_mtc(recording: Recording, assets: AssetOptions) -> tuple[MtcScore | None, tuple[str, ...]]:
-    from clawback.replay.mtc.recording import measure_recording
+    from clawback.jobs.mtc import recording_mtc
 
     try:
-        return measure_recording(recording, assets), ()
+        return recording_mtc(recording, assets), ()
     except CorruptError:
         raise
     except ClawbackError as error:
@@ -113,7 +113,8 @@ def _with_mtc(score: EpisodeScore, mtc: MtcScore | None, recording: Recording) -
             frame=found.frame,
             last_frame=found.last_frame,
             step=int(recording.frame_step[found.frame]),
-            text=f"{found.link} is {found.depth_m * 100:.1f} cm inside {spoken(recording, found.object)}",
+            text=f"{found.link} is {found.depth_m * 100:.1f} cm inside "
+            + ("the ground" if found.ground else spoken(recording, found.object)),
             link=found.link,
             other=found.object,
             depth_m=found.depth_m,
