@@ -8,8 +8,11 @@ from pathlib import Path
 import habitat_sim
 from habitat_sim.sim import SimulatorBackend
 
+from clawback.core.physics.habitat.dataset import write_dataset
+from clawback.core.scene.dataset import Scene
 
-def start_backend(dataset_config: str, scene: str, timestep_s: float) -> SimulatorBackend:
+
+def start_backend(scene: Scene | None, timestep_s: float) -> SimulatorBackend:
     """A weightless world. Friction and restitution are the stage's where its own config has none."""
     physics = {
         "physics_simulator": "bullet",
@@ -20,10 +23,11 @@ def start_backend(dataset_config: str, scene: str, timestep_s: float) -> Simulat
         "restitution_coefficient": 0.0,
     }
     config = habitat_sim.SimulatorConfiguration()
-    config.scene_dataset_config_file, config.scene_id = dataset_config, scene
     config.enable_physics = True
     config.create_renderer = config.requires_textures = config.load_semantic_mesh = False
     with tempfile.TemporaryDirectory() as folder:
+        files = write_dataset(scene, Path(folder)) if scene else ("default", "NONE")
+        config.scene_dataset_config_file, config.scene_id = map(str, files)
         physics_file = Path(folder, "clawback.physics_config.json")
         physics_file.write_text(json.dumps(physics))
         config.physics_config_file = str(physics_file)

@@ -10,7 +10,7 @@ from clawback.core.physics.habitat.backend import start_backend
 from clawback.core.physics.habitat.furniture import Furniture
 from clawback.core.physics.habitat.humanoid import Humanoid
 from clawback.core.physics.habitat.rounding import targets
-from clawback.core.physics.half_physics import capped, vertical_velocity
+from clawback.core.physics.half_physics import capped, fall_per_half_substep, vertical_velocity
 from clawback.core.scene.body import Body
 from clawback.core.scene.dataset import Scene
 from clawback.core.settings import PhysicsSettings
@@ -28,7 +28,7 @@ class HabitatSimulator:
     def reset(self, xb_world_75: Floats) -> Frames:
         scene = self._scene
         try:
-            self._backend = start_backend(str(scene.dataset_config), str(scene.instance_file), self._substep_s)
+            self._backend = start_backend(scene, self._substep_s)
             self._backend.reset()
             self._furniture = Furniture(self._backend, scene, self._physics.gravity_m_s2)
             self._humanoid = Humanoid(self._backend, self._body, self._physics, targets(np.asarray(xb_world_75)[None]))
@@ -61,7 +61,7 @@ class HabitatSimulator:
 
         velocity = root.root_linear_velocity  # A float32 copy, so each change below is rounded as it is stored.
         velocity.y = vertical_velocity(command.y, velocity.y, physics)
-        half_fall_m_s = physics.gravity_m_s2 * (0.5 * self._substep_s) * physics.root_gravity_scale
+        half_fall_m_s = fall_per_half_substep(physics)
         expected = drives.expected_poses(current_xyzw, joint_velocities, self._substep_s)
         for substep in range(physics.substeps):
             if substep in physics.horizontal_command_substeps:

@@ -7,6 +7,7 @@ from habitat_sim.sim import SimulatorBackend
 
 from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError
+from clawback.core.physics.habitat.dataset import handle
 from clawback.core.scene.dataset import Scene
 
 
@@ -35,7 +36,7 @@ def _match(backend: SimulatorBackend, scene: Scene) -> dict[int, ManagedBulletRi
     loaded = backend.get_rigid_object_manager().get_objects_by_handle_substring()
     objects = {}
     for index, instance in enumerate(scene.instances[1:], 1):
-        item = loaded.get(instance.handle)
+        item = loaded.get(handle(index))
         if item is None or (item.motion_type == MotionType.DYNAMIC) != (instance.motion == "DYNAMIC"):
             raise ClawbackError(
                 f"Habitat-Sim did not load {instance.handle} of {scene.instance_file} as a {instance.motion} object. "

@@ -28,7 +28,7 @@ def missing_effects() -> tuple[str, ...]:
     }
     missing = []
     for fault, holds in experiments.items():
-        backend = start_backend("default", "NONE", _STEP_S)
+        backend = start_backend(None, _STEP_S)
         try:
             if not holds(backend):
                 missing.append(fault)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from clawback.batch import BatchOptions, Outcome
+from clawback.compose.footage import find_footage
 from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.files import read_model, suggest, write_atomically
 from clawback.core.record import Foreign
 from clawback.core.scene.assets import AssetOptions, ChangedError
 from clawback.core.store import EGO_VIDEO, EXO_VIDEO, STORE_NAME, Recording
 from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open_source, output_folder, run_on_sources
-from clawback.render.video import read_stamp
 from clawback.replay.humanclaw.export import exported_files
 from clawback.replay.humanclaw.folder import MANIFEST, METRICS, rollout_files
 
@@ -63,7 +63,9 @@ def _to_humanclaw(source: Source, output: Path, options: AssetOptions) -> Export
         notes.append(f"It has no {METRICS}: {_why_unscored(recording)}.")
     for name, data in files.items():
         write_atomically(folder / name, data)
-    _copy_videos(source.folder, folder, recording)
+    if footage := find_footage(recording, [source.folder])[0]:  # HumanCLAW's `compose-video` needs nothing more.
+        for clip in (footage.ego, footage.exo):
+            write_atomically(folder / clip.path.name, clip.path.read_bytes())
     return Exported(folder, tuple(notes))
 
 
@@ -71,14 +73,6 @@ def _why_unscored(recording: Recording) -> str:
     if recording.header.origin == "import":
         return "the folder that it was imported from had none"
     return "the episode did not finish" if recording.status != "complete" else "it lacks the evidence for some scores"
-
-
-def _copy_videos(origin: Path, folder: Path, recording: Recording) -> None:
-    """Those that show the whole of this recording, which is all that HumanCLAW's `compose-video` then needs."""
-    for name in (EGO_VIDEO, EXO_VIDEO):
-        stamp = read_stamp(origin / name)
-        if stamp and stamp.whole and stamp.content_digest == recording.content_digest:
-            write_atomically(folder / name, (origin / name).read_bytes())
 
 
 class _Origin(Foreign):
