@@ -1,5 +1,6 @@
 """HumanCLAW's model config files."""
 
+import ipaddress
 import os
 import re
 from pathlib import Path
@@ -74,11 +75,12 @@ def _without_secrets(value: JsonValue, found: list[str], key: str = "") -> JsonV
 
 
 def load_model_config(path: Path) -> ModelConfig:
-    """The config with its model, Azure address and queue folder resolved."""
+    """The config with its model, Azure address and queue folder resolved. A null leaves a key at its default."""
     value = parse_json(read_bytes(path, MAX_CONFIG_BYTES), path)
     if not isinstance(value, dict):
         raise ClawbackError(f'{path} is not a JSON object. It should begin {{"backend": ...')
-    config = validate(ModelConfig, {key: item for key, item in value.items() if not _COMMENT_KEY.fullmatch(key)}, path)
+    given = {key: item for key, item in value.items() if item is not None or key == "temperature"}
+    config = validate(ModelConfig, {key: item for key, item in given.items() if not _COMMENT_KEY.fullmatch(key)}, path)
     resolved: dict[str, object] = {"model": _setting(path, "model", config.model, config.model_env)}
     if config.backend == "filesystem_queue":
         if config.queue_dir is None:
@@ -103,7 +105,10 @@ def _setting(path: Path, key: str, value: str | None, variable: str | None) -> s
 def _web_address(path: Path, key: str, address: str) -> str:
     try:
         url = urlsplit(address.strip())
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and url.geturl().isprintable():
+        if re.fullmatch(r"(\d+\.){3}\d+", url.hostname or ""):
+            ipaddress.IPv4Address(url.hostname)
+        named = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        if named and address.strip().isprintable() and re.fullmatch(r"[!-~]+", url.netloc):
             return address.strip()
     except ValueError:
         pass

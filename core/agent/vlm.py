@@ -19,6 +19,7 @@ from clawback.core.arrays import Pixels
 from clawback.core.decisions import Attempt, Decision, Plan, Usage
 from clawback.core.errors import MissingError, PermanentError
 from clawback.core.protocols import CallLog, Observation
+from clawback.core.scene.assets import anonymous
 
 ATTEMPTS = 5
 MAX_SILENT_STEPS = 3
@@ -80,7 +81,7 @@ class VlmAgent:
         if all(isinstance(error, UnreachableError) for error in errors):
             raise PermanentError(f"{errors[-1]} Start it or correct its address, then run again with --resume.")
         silent = all(isinstance(error, CallError) for error in errors)
-        return _Failure(f"{_SILENT} {errors[-1]}" if silent else str(errors[-1]))
+        return _Failure(anonymous(f"{_SILENT} {errors[-1]}" if silent else str(errors[-1])))
 
     def _attempt(self, request: Request, read: Callable[[str], Parsed], calls: CallLog) -> Parsed:
         def save(reply: Reply | None, error: Exception | None) -> None:
@@ -88,7 +89,7 @@ class VlmAgent:
                 step=request.step,
                 stage=request.stage,
                 reply=reply.text if reply else None,
-                error=str(error) if error else None,
+                error=anonymous(str(error)) if error else None,
                 usage=(reply.usage or Usage.estimate(request.prompt, reply.text)) if reply else None,
             )
             calls.add(attempt, request.prompt)

@@ -179,15 +179,18 @@ def test_resume_says_what_differs_and_a_new_attempt_keeps_the_old(tmp_path, quic
     assert Recording(folder / "earlier" / "attempt_00").content_digest == unbroken.content_digest
 
 
-def test_an_agent_that_raises_fails_the_episode_with_its_evidence(tmp_path, quick):
+def test_an_agent_that_raises_fails_the_episode_with_its_evidence(tmp_path, quick, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+
     class Faulty(Walker):
         def decide(self, observation):
-            return super().decide(observation) if observation.step < 1 else 1 / 0
+            return super().decide(observation) if observation.step < 1 else {}[KEY]
 
     (outcome,) = run(tmp_path, agent=Faulty, **quick)
-    assert "ZeroDivisionError" in outcome.log.read_text()
+    assert "KeyError" in outcome.log.read_text()
     recording = Recording(tmp_path / outcome.name)
     assert (recording.status, recording.end_reason, recording.frame_count) == ("failed", "error", 15)
+    assert recording.error == "KeyError: '[redacted]'"
 
 
 def test_physics_that_blows_up_fails_the_episode_and_resume_carries_out_the_saved_decision(tmp_path, quick):
@@ -303,7 +306,9 @@ def test_humanclaws_rollout_command_with_named_substitutes(tmp_path, checkout, s
     result = cli(*line, "--engine", "mujoco", "--motion", "procedural", "--agent-asset", "finger-separated", env=env)
     assert result.returncode == 0, result.stderr
     (note,) = Recording(tmp_path / "out" / "flat_ep1_tv" / "rollout_00").header.notes
-    assert all(words in note and words in result.stderr for words in ("mujoco", "another body", "procedural"))
+    assert all(
+        words in note and words in result.stderr for words in ("mujoco", "another body", "procedural", "prompts")
+    )
 
 
 def test_assets_and_config_commands(tmp_path, checkout, fixtures, cli):
@@ -344,6 +349,11 @@ def test_a_branch_with_the_same_model_resumes_and_ends_as_its_parent_did(tmp_pat
         branch(unbroken.folder, 3, tmp_path, action="Stop", model_config=server.config, resume=True).unwrap()
     made = branch(unbroken.folder, 3, tmp_path, model_config=server.config, resume=True).unwrap()
     assert (made.work, made.trajectory_digest, len(server.received)) == ("resumed", unbroken.trajectory_digest, 5)
+
+
+def test_the_scripted_agent_picks_up_its_route_from_the_history(tmp_path, quick):
+    parent = one(run(tmp_path / "a", max_steps=7, **quick))
+    assert branch(parent.folder, 4, tmp_path / "b").unwrap().trajectory_digest == parent.trajectory_digest
 
 
 def test_a_branch_is_refused_where_it_makes_no_sense(tmp_path, unbroken):

@@ -53,7 +53,7 @@ def branch(
     _check_step(parent, at, max_steps)
     mover = _choose_motion(parent, motion, weights_root, assets, device)
     changes = {"motion": mover.name, "motion_sha256": mover.sha256, "max_steps": max_steps}
-    chosen = f"; step {at} was set to {forced.text}" if forced else ""
+    chosen = f", which was set to {forced.text}" if forced else ""
     task = Task(
         folder=rollout_folder(Path(output).absolute(), header.episode, header.rollout_index),
         episode=header.episode,
@@ -61,7 +61,7 @@ def branch(
         settings=header.settings.model_copy(update=changes),
         agent=choose_agent(model_config, prompts, agent),
         motion=mover,
-        notes=(*header.notes, f"A branch: the {at} steps before step {at} are those of {header.agent.name}{chosen}."),
+        notes=(*header.notes, f"Branched at step {at}{chosen}. The agent before it: {header.agent.name}."),
         parent=Parent(relation="branch", content_digest=parent.content_digest, step=at),
     )
     task.require_own_folder()

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawback.core.agent.prompts import load_prompts
 from clawback.core.errors import MissingError, UsageError
 from clawback.core.files import digest, sha256_file, validate
+from clawback.core.header import AgentInfo
 from clawback.core.physics.habitat import require_habitat
 from clawback.core.scene.assets import CHECKOUT_BODIES, AssetOptions, Assets
 from clawback.core.scene.body import URDF_PIN, Body, load_body
@@ -66,7 +68,9 @@ def resolve_settings(
     return validate(Settings, settings, "The run's options")
 
 
-def departures(profile: Profile, settings: Settings, body: Body, motion: MotionChoice) -> tuple[str, ...]:
+def departures(
+    profile: Profile, settings: Settings, body: Body, motion: MotionChoice, agent: AgentInfo
+) -> tuple[str, ...]:
     """A note naming each substitute, for a profile that pins its body or weights."""
     if not (profile.body_sha256 or profile.weights_digest):
         return ()
@@ -75,6 +79,7 @@ def departures(profile: Profile, settings: Settings, body: Body, motion: MotionC
         f"the engine {settings.engine}": settings.engine != profile.engine,
         f"another body ({body.urdf.name})": profile.body_sha256 not in (None, body.pins[URDF_PIN]),
         f"{motion.name} motion": motion.name != profile.motion,
+        "Clawback's prompts": agent.prompts_sha256 == load_prompts().sha256,
         "other motion weights": other_weights,
         f"a limit of {settings.max_steps} steps": settings.max_steps != profile.max_steps,
     }

@@ -16,7 +16,7 @@ from clawback.core.header import AgentInfo
 from clawback.core.motion.learned import LearnedMotion, load_model
 from clawback.core.motion.weights import Weights, find_weights
 from clawback.core.protocols import Agent, MotionGenerator, Observation
-from clawback.core.scene.assets import Assets
+from clawback.core.scene.assets import Assets, anonymous
 from clawback.core.scene.body import Body
 from clawback.core.scene.episodes import Episode
 from clawback.jobs.plugins import Plugin
@@ -60,8 +60,8 @@ def choose_agent(
     if model_config:
         config, templates = load_model_config(Path(model_config)), load_prompts(Path(prompts) if prompts else None)
         open_transport(config).close()
-        settings = config.answer_settings()
-        info = AgentInfo(kind="model", name=str(config.model), settings=settings, prompts_sha256=templates.sha256)
+        name, settings = anonymous(str(config.model)), config.answer_settings()  # A local model's name is its path.
+        info = AgentInfo(kind="model", name=name, settings=settings, prompts_sha256=templates.sha256)
         return AgentChoice(info, model=(config, templates))
     if agent and agent != "scripted":
         plugin = Plugin.find(agent, "--agent")

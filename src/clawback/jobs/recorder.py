@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from clawback.core import quaternion
+from clawback.core.agent.replies import as_utf8
 from clawback.core.agent.transport import RefusedError
 from clawback.core.arrays import Floats
 from clawback.core.environment import describe_environment
@@ -208,10 +211,18 @@ def go_on(parts: Parts, writer: Writer, pose: Poses, pending: bool = False) -> N
             pose = carry_out(action, len(writer.decisions) - 1, parts.motion, parts.simulator, writer)
         run_episode(parts.agent, parts.motion, parts.simulator, parts.camera, writer, pose)
     except Exception as error:
-        message = str(error) if isinstance(error, ClawbackError) else f"{type(error).__name__}: {error}"
         with contextlib.suppress(OSError):  # On a full disk the recording stays unfinished, which is as safe.
-            writer.fail(_end_reason(error), anonymous(message[:1000].encode(errors="replace").decode()))
+            writer.fail(_end_reason(error), _shareable(error))
         raise
+
+
+def _shareable(error: Exception) -> str:
+    """A user's own agent may quote its key in an error, and recordings get passed around."""
+    message = str(error) if isinstance(error, ClawbackError) else f"{type(error).__name__}: {error}"
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
+            message = message.replace(value, "[redacted]")
+    return anonymous(as_utf8(message[:1000]))
 
 
 def _end_reason(error: Exception) -> EndReason:

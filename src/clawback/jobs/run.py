@@ -74,7 +74,7 @@ def run(
     settings = resolve_settings(chosen, engine, mover, max_steps, seed)
     with tempfile.TemporaryDirectory() if dry_run else contextlib.nullcontext(output) as generated:
         places = find_places(chosen, assets, Path(generated))
-        notes = departures(chosen, settings, load_body(places.urdf), mover)
+        notes = departures(chosen, settings, load_body(places.urdf), mover, player.info)
         tasks = [
             Task(rollout_folder(output, episode, index), episode, index, settings, player, mover, notes)
             for episode in Selection(episodes, scene_id, episode_id, object_category).select(places.episodes_dir)

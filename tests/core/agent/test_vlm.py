@@ -286,6 +286,7 @@ def test_a_timed_out_request_is_withdrawn(tmp_path):
         ({"api_key": KEY}, "Did you mean 'api_key_env'"),
         ({"backend": "openai"}, "openai_compatible"),
         ({"base_url": "localhost:8000"}, "not a web address"),
+        ({"base_url": "http://127.0.0.1000/v1"}, "not a web address"),
         ({"model": None, "model_env": "NO_SUCH_MODEL"}, "NO_SUCH_MODEL"),
         ({"model": None, "model_env": KEY}, "gives no model"),
         ({"backend": "filesystem_queue"}, "queue_dir"),
