@@ -1,5 +1,6 @@
 """The storey from above, with x to the right and z down: its geometry, and a drawing of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -59,11 +60,15 @@ def draw_maps(story: Story, window: MapWindow, width_px: int) -> tuple[Image.Ima
         points: list[float] = window.to_px(points_m, side).clip(-100 * side, 100 * side).ravel().tolist()
         return points
 
+    def each_px(shapes_m: Floats) -> Iterator[list[float]]:
+        flat, size = px(window.visible(shapes_m)), 2 * shapes_m.shape[1]
+        return (flat[start : start + size] for start in range(0, len(flat), size))
+
     if story.plan:
-        for footprint in window.visible(story.plan.footprints):
-            pen.polygon(px(footprint), fill=theme.RAISED)
-        for wall in window.visible(story.plan.walls):
-            pen.line(px(wall), fill=theme.MUTED, width=4)
+        for footprint in each_px(story.plan.footprints):
+            pen.polygon(footprint, fill=theme.RAISED)
+        for wall in each_px(story.plan.walls):
+            pen.line(wall, fill=theme.MUTED, width=4)
     for goal in window.visible(story.goals_m):
         pen.polygon(px(goal), fill=(38, 104, 80), outline=theme.GREEN, width=4)
         _dot(pen, px(goal.mean(axis=0)), 8, theme.GREEN)

@@ -110,13 +110,22 @@ def _as_rerun(mesh: Mesh, origin: Path, colour: Sequence[float] | None = None) -
     return rr.Mesh3D(
         vertex_positions=mesh.vertices,
         triangle_indices=mesh.faces,
-        vertex_normals=mesh.normals,
+        vertex_normals=_normals(mesh) if mesh.normals is None else mesh.normals,
         vertex_colors=mesh.colors,
         vertex_texcoords=mesh.uv if texture else None,
         albedo_texture=_pixels(texture, origin) if texture else None,
         albedo_factor=colour or mesh.material.base_color,
         face_rendering="DoubleSided" if mesh.material.double_sided else "Front",  # Lets a view see in through walls.
     )
+
+
+def _normals(mesh: Mesh) -> Floats:
+    """For a mesh that has none, such as an STL, which would otherwise be unlit."""
+    first, second, third = mesh.vertices[mesh.faces.T]
+    sums = np.zeros_like(mesh.vertices)
+    np.add.at(sums, mesh.faces, np.cross(second - first, third - first)[:, None])
+    normals: Floats = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-20)
+    return normals
 
 
 def _pixels(texture: Texture, origin: Path) -> Pixels:

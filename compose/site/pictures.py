@@ -2,17 +2,22 @@
 
 import contextlib
 import itertools
+import struct
 from pathlib import Path
 
+import numpy as np
+from isal import isal_zlib
 from PIL import Image
 
 from clawback.compose.floor_map import MapWindow, draw_maps
 from clawback.compose.footage import Footage
 from clawback.compose.story import Story
+from clawback.core.arrays import Pixels
 from clawback.core.store import Recording
 
 IMAGES_FOLDER = "images"
 _THUMBNAIL_PX = 128
+_FILTER_UP = 2
 
 
 def image_name(step: int) -> str:
@@ -25,8 +30,20 @@ def write_images(recording: Recording, folder: Path) -> int:
         if (image := recording.image(step)) is None:
             return step
         (folder / IMAGES_FOLDER).mkdir(exist_ok=True)
-        Image.fromarray(image).save(folder / image_name(step), compress_level=1)
+        (folder / image_name(step)).write_bytes(encode_png(image))
     return len(recording.decisions)
+
+
+def encode_png(rgb: Pixels) -> bytes:
+    """One fixed filter and ISA-L's deflate. Pillow takes several times as long, and a site has an image a decision."""
+    height, width, _ = rgb.shape
+    rows, filtered = rgb.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = _FILTER_UP, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # Eight-bit RGB, not interlaced.
+    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data, 1), b"IEND"
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def write_thumbnails(recording: Recording, story: Story, footage: Footage | None, folder: Path) -> tuple[str, ...]:

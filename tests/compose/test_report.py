@@ -1,15 +1,20 @@
 """The site's files."""
 
+import io
 import json
 import re
 import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from clawback.batch import BatchOptions
 from clawback.compose.site.pages import pathless
+from clawback.compose.site.pictures import encode_png
 from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.jobs.metrics import metrics
 from clawback.jobs.report import report
@@ -100,6 +105,12 @@ def test_someone_elses_site_and_shards_are_refused(recorded, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
     with pytest.raises(UsageError, match="--shard"):
         report(recorded.path, tmp_path / "site", batch=BatchOptions(shard=(0, 2)))
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.just(3))))
+def test_pillow_reads_our_pngs_back_exactly(pixels):
+    Image.open(io.BytesIO(encode_png(pixels))).verify()
+    assert np.array_equal(Image.open(io.BytesIO(encode_png(pixels))), pixels)
 
 
 @pytest.mark.parametrize(
