@@ -31,11 +31,17 @@ def main():
     node = {"node_ip_address": "127.0.0.1", "resources": {"TPU": 0}, "include_log_monitor": False}
     cluster = Cluster()
     try:
-        cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, **node)
+        impatient = {
+            "health_check_initial_delay_ms": 0,
+            "health_check_period_ms": 500,
+            "health_check_timeout_ms": 30000,
+        }
+        cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, _system_config=impatient, **node)
         workers = [cluster.add_node(num_cpus=1, num_gpus=1, **node) for _ in range(2)]
         print(f"address {cluster.address}", flush=True)
         for _ in sys.stdin:
             cluster.remove_node(workers.pop(), allow_graceful=False)
+            print("killed", flush=True)
     finally:
         cluster.shutdown()
 

@@ -3,6 +3,7 @@ import select
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -35,6 +36,14 @@ def check_prefix(partial, whole, told=()):
     assert partial.attempts == whole.attempts[: held["calls"]]
     if partial.status == "complete":
         assert partial.content_digest == whole.content_digest
+
+
+@pytest.fixture
+def tmp_path():
+    """In memory where there is room: these tests make and sync tens of thousands of files."""
+    roomy = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 1 << 29
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if roomy else None) as folder:
+        yield Path(folder)
 
 
 def test_sigkill_at_every_write_loses_nothing_and_resumes_to_the_same_recording(tmp_path):

@@ -56,6 +56,7 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A failure is one message on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are small, and idle BLAS threads spin.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
