@@ -41,10 +41,10 @@ class Footprints(Columns):
         return np.asarray(((self.low <= others.high.max(axis=0)) & (self.high >= others.low.min(axis=0))).all(axis=1))
 
 
-def project(clip_from_world: Floats, corners: Floats) -> Footprints:
+def project(clip_from_world: Floats, corners: Floats, cull: bool = True) -> Footprints:
     """`corners` is (4, 8, N). A box with NaN in it is nowhere."""
     sides = (_PLANES @ clip_from_world @ corners.reshape(4, -1)).reshape(len(_PLANES), 8, -1)
-    index = np.flatnonzero(sides.max(axis=1).min(axis=0) >= 0)
+    index = np.flatnonzero(sides.max(axis=1).min(axis=0) >= (0 if cull else -np.inf))
     clip = (clip_from_world @ corners.take(index, axis=2).reshape(4, -1)).reshape(4, 8, -1)
     distance = clip[3].min(axis=0)
     device = clip[:2] / np.maximum(clip[3], 1e-12)

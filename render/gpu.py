@@ -4,16 +4,18 @@ import bisect
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import moderngl
 import numpy as np
 
 from clawback.core.arrays import Array, Pixels
 from clawback.render.context import is_software
-from clawback.render.model import SOLID_ALPHA, WRAPS, Model, Surface
+from clawback.render.model import Model
+from clawback.render.prepare import WRAPS, Surface
 from clawback.render.shaders import Variant, program
 
+_SOLID_ALPHA = 0.98  # Above this, a blended surface hides what is behind it.
 _ATTRIBUTES = (("position", "3f4", "12x"), ("uv", "2f4", "8x"), ("normal", "4f1", "4x"), ("color", "4f1", "4x"))
 
 
@@ -36,6 +38,13 @@ Draw = tuple[Pass, int, int]  # With the first index and the index count.
 class Detail:
     solid: list[Draw]
     blended: list[Draw]
+
+
+class Item(NamedTuple):
+    detail: Detail
+    placement: Array  # The shader's uniform of that name.
+    mirrored: bool
+    distance_m: float
 
 
 class Piece:
@@ -65,7 +74,7 @@ class GpuModel:
         passes = {}
         for index in np.unique(model.draws[:, 1]).tolist():
             row = model.surfaces[index].tolist()
-            surface = Surface(*map(int, row[:-1]), row[-1])  # type: ignore[arg-type, call-arg]
+            surface = Surface._make([*map(int, row[:-1]), row[-1]])
             sampler, see_through = None, tinted
             if surface.image >= 0:
                 sampler = self._sampler(texture(surface.image, surface.wrap_u, surface.wrap_v), surface)
@@ -114,11 +123,11 @@ class GpuModel:
         """A blended surface is drawn twice: its solid texels with the opaque things, and the rest afterwards."""
         if not see_through:
             return self._pass(surface, sampler, 0.0, blended=False), None
-        solid = self._pass(surface, sampler, SOLID_ALPHA if surface.blended else surface.cutoff, blended=False)
+        solid = self._pass(surface, sampler, _SOLID_ALPHA if surface.blended else surface.cutoff, blended=False)
         return solid, self._pass(surface, sampler, 0.0, blended=True) if surface.blended else None
 
     def _pass(self, surface: Surface, sampler: moderngl.Sampler | None, cutoff: float, blended: bool) -> Pass:
-        variant = Variant(sampler is not None, surface.double_sided, surface.unlit, cutoff > 0, blended)
+        variant = Variant(sampler is not None, bool(surface.double_sided), cutoff > 0, blended)
         shader = program(self._context, variant)
         used = [name for name, _, _ in _ATTRIBUTES if name in shader]  # A driver drops the inputs it can do without.
         layout = " ".join(kind if name in used else skip for name, kind, skip in _ATTRIBUTES)
@@ -142,19 +151,18 @@ class Canvas:
         self._frame.use()
         self._frame.clear(0.0, 0.0, 0.0, 0.0)
 
-    def draw(self, items: Iterable[tuple[list[Draw], Array, bool]], blend: bool = False) -> None:
-        """Each item is its draws, its `placement` uniform, and whether it is mirrored."""
+    def draw(self, items: Iterable[Item], blend: bool = False) -> None:
         context = self._context
         flags = moderngl.DEPTH_TEST | (moderngl.BLEND if blend else 0)
         self._set_depth_mask(not blend)
         sampler = double_sided = was_mirrored = None
-        for draws, placement, mirrored in items:
+        for detail, placement, mirrored, _ in items:
             if mirrored is not was_mirrored:
                 context.front_face, was_mirrored = "ccw" if mirrored else "cw", mirrored  # The image is upside down.
             if blend:
                 goal, rest = moderngl.ONE if placement[1, 3, 3] else moderngl.ZERO, moderngl.ONE_MINUS_SRC_ALPHA
                 context.blend_func = moderngl.SRC_ALPHA, rest, goal, rest
-            for each, first, count in draws:
+            for each, first, count in detail.blended if blend else detail.solid:
                 if each.double_sided is not double_sided:
                     double_sided = each.double_sided
                     context.enable_only(flags if double_sided else flags | moderngl.CULL_FACE)

@@ -25,12 +25,15 @@ class Obstacles:
         low, high = corners.min(axis=2), corners.max(axis=2)
         still = np.linalg.norm((last - first)[:, :3, 3], axis=1) < _STAYS_PUT_M
         large = (world.owner == 0) | ((high - low).max(axis=1) > _LEAST_SIZE_M)
-        load = functools.lru_cache(maxsize=8)(world.model)
+        place = {asset: index for index, (asset, _) in enumerate(world.sources)}
+        load = functools.lru_cache(maxsize=1)(lambda asset: asset.model())
         vertices, faces, count = [np.zeros((0, 3))], [np.zeros((0, 3), np.int64)], 0
-        for index in sorted(np.flatnonzero(still & large & (world.owner != BODY)), key=world.sources.__getitem__):
+        for index in sorted(
+            np.flatnonzero(still & large & (world.owner != BODY)), key=lambda n: place[world.sources[n][0]]
+        ):
             if ((path > low[index] - reach_m) & (path < high[index] + reach_m)).all(axis=1).any():
-                key, piece = world.sources[index]
-                points, triangles = _coarse(load(key), piece, _TOLERANCE_M / world.scale[index])
+                asset, piece = world.sources[index]
+                points, triangles = _coarse(load(asset), piece, _TOLERANCE_M / world.scale[index])
                 transform = first[index] @ world.local_from_model[index]
                 vertices.append(points @ transform[:3, :3].T + transform[:3, 3])
                 faces.append(triangles + count)

@@ -25,6 +25,7 @@ out vec2 texel;
 out vec3 front;
 out vec3 back;
 out float opacity;
+flat out float goal;
 
 vec3 light(vec3 n) {
     vec3 along = max(n, 0.0), against = min(n, 0.0);
@@ -34,29 +35,30 @@ vec3 light(vec3 n) {
 void main() {
     gl_Position = placement[0] * vec4(position, 1.0);
     vec3 n = mat3(placement[1]) * (normal.xyz * 255.0 - 127.0);
-    bool lit = !UNLIT && dot(normal.xyz * 255.0 - 127.0, normal.xyz * 255.0 - 127.0) > 1.0;
+    bool lit = dot(normal.xyz * 255.0 - 127.0, normal.xyz * 255.0 - 127.0) > 1.0;
     front = lit ? color.rgb * light(n) : color.rgb;
     back = lit ? color.rgb * light(-n) : color.rgb;
     texel = uv;
     opacity = color.a;
+    goal = placement[1][3][3];
 }
 """
 
 _FRAGMENT = """
-uniform mat4 placement[2];
 uniform sampler2D image;
 uniform float cutoff;
 in vec2 texel;
 in vec3 front;
 in vec3 back;
 in float opacity;
+flat in float goal;
 out vec4 pixel;
 
 void main() {
     vec4 color = vec4(DOUBLE_SIDED && !gl_FrontFacing ? back : front, opacity);
     if (TEXTURED) color *= texture(image, texel);
     if (MASKED && color.a < cutoff) discard;
-    pixel = vec4(color.rgb, BLENDED ? color.a : placement[1][3][3]);
+    pixel = vec4(color.rgb, BLENDED ? color.a : goal);
 }
 """
 
@@ -64,7 +66,6 @@ void main() {
 class Variant(NamedTuple):
     textured: bool
     double_sided: bool
-    unlit: bool
     masked: bool
     blended: bool
 

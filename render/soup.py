@@ -9,7 +9,7 @@ from clawback.core.arrays import Array, Floats, Ints
 from clawback.core.scene.mesh import Mesh
 
 POSITION, UV, NORMAL, COLOR, SURFACE = slice(0, 3), slice(3, 5), slice(5, 8), slice(8, 12), 12
-_SMOOTH_COSINE = np.cos(np.radians(35))
+_CREASE_COSINE = np.cos(np.radians(35))
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Soup:
     faces: Ints
 
     @classmethod
-    def of(cls, mesh: Mesh, surface: int, smooth: bool = False) -> "Soup":
-        """Missing normals are smooth across gentle edges, or with `smooth` across all."""
+    def of(cls, mesh: Mesh, surface: int, crease_cosine: float = _CREASE_COSINE) -> "Soup":
+        """Missing normals are smooth, except at corners that turn further from the mean than `crease_cosine`."""
         vertices = np.zeros((len(mesh.vertices), SURFACE + 1), np.float32)
         vertices[:, POSITION], vertices[:, SURFACE] = mesh.vertices, surface
         vertices[:, COLOR] = np.clip(
@@ -33,7 +33,7 @@ class Soup:
             vertices[:, NORMAL] = unit(mesh.normals)
             return cls(vertices, mesh.faces)
         corners = vertices[mesh.faces.ravel()]
-        corners[:, NORMAL] = _corner_normals(mesh, -1.0 if smooth else _SMOOTH_COSINE)
+        corners[:, NORMAL] = _corner_normals(mesh, crease_cosine)
         return cls(corners, np.arange(len(corners)).reshape(-1, 3)).welded()
 
     @classmethod

@@ -2,15 +2,25 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from clawback.core.arrays import Pixels
 from clawback.core.errors import ClawbackError
+from clawback.core.scene.mesh import Mesh
 
 MAX_TEXELS = 8192 * 8192
 _BASIS_MAGIC = (b"\xabKTX 20\xbb", b"sB")
+
+
+def distinct_images(meshes: Sequence[Mesh]) -> tuple[list[bytes | memoryview], list[int]]:
+    """The encoded images, and each mesh's index among them, or -1."""
+    known: dict[bytes | memoryview, int] = {}
+    textures = [mesh.material.texture if mesh.uv is not None else None for mesh in meshes]
+    indices = [known.setdefault(texture.data, len(known)) if texture else -1 for texture in textures]
+    return list(known), indices
 
 
 def decode_texture(data: bytes | memoryview, max_side: int, origin: Path) -> Pixels:

@@ -1,6 +1,7 @@
 """Drawing one camera's views of a world."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import moderngl
@@ -10,7 +11,7 @@ from clawback.core.arrays import Bools, Floats, Pixels
 from clawback.render.cameras import Lens, inverse
 from clawback.render.context import current
 from clawback.render.culling import Footprints, project
-from clawback.render.gpu import Canvas, Detail
+from clawback.render.gpu import Canvas, Item
 from clawback.render.world import BODY, World
 
 MAX_ERROR_PX = 1.0
@@ -19,7 +20,7 @@ Culling = Literal["none", "frustum", "occlusion"]
 
 
 class Viewport:
-    """Draws what is likely to be seen, then whatever the depths so far do not rule out. So no view has a hole."""
+    """Draws what the last view saw, then whatever the depths so far do not rule out. So no view has a hole."""
 
     def __init__(self, world: World, lens: Lens, goals: Sequence[int] = (), culling: Culling = "occlusion") -> None:
         self._world, self._lens, self._culling = world, lens, culling
@@ -54,35 +55,27 @@ class Viewport:
         moving = slice(self._world.first_moving, None)
         self._world_from_local[moving], self._local_from_world[moving] = world_from_moving, inverse(world_from_moving)
         self._corners[..., moving] = (world_from_moving @ self._world.local_corners[moving]).transpose(1, 2, 0)
-        if self._culling != "none":
-            return project(clip_from_world, self._corners)
-        index = np.flatnonzero(np.isfinite(self._corners).all(axis=(0, 1)))
-        everywhere = np.ones((len(index), 2))
-        distance = np.tensordot(clip_from_world[3], self._corners[..., index], 1).min(axis=0)
-        return Footprints(index, -everywhere, everywhere, distance)
+        return project(clip_from_world, self._corners, cull=self._culling != "none")
 
     def _draw(self, boxes: Footprints, clip_from_world: Floats) -> Pixels:
         self._world.next_view()
-        blended: list[tuple[float, Detail, Floats, bool]] = []
+        planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
+        world_from_clip = np.linalg.inv(clip_from_world)
+        # A box beside the camera may reach behind it, and yet show only at a distance.
+        gaps = np.minimum(planes @ (world_from_clip[:, 2] / world_from_clip[3, 2]), 0)
+        least_m = np.sqrt((gaps * gaps).sum(axis=1)) * self._lens.corner_cosine
+        boxes = replace(boxes, distance_m=np.maximum(boxes.distance_m, least_m))
         with current() as context:
             self._canvas.begin()
-            planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
-            world_from_clip = np.linalg.inv(clip_from_world)
-            # A box beside the camera may reach behind it, and yet show only at a distance.
-            gaps = np.minimum(planes @ (world_from_clip[:, 2] / world_from_clip[3, 2]), 0)
-            np.maximum(
-                boxes.distance_m, np.sqrt((gaps * gaps).sum(axis=1)) * self._lens.corner_cosine, out=boxes.distance_m
-            )
             visible = likely = self._likely[boxes.index] | (self._culling != "occlusion")
-            blended += self._draw_solids(context, boxes, likely, clip_from_world)
+            drawn = self._draw_solids(context, boxes, likely, clip_from_world)
             if self._culling == "occlusion":
                 from clawback.render.occlusion import unoccluded
 
                 visible = unoccluded(self._canvas.depths(), boxes, planes.reshape(-1, 4) @ world_from_clip)
-                blended += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
-            if blended:
-                blended.sort(key=lambda item: -item[0])
-                self._canvas.draw([(detail.blended, *rest) for _, detail, *rest in blended], blend=True)
+                drawn += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
+            if blended := [item for item in drawn if item.detail.blended]:
+                self._canvas.draw(sorted(blended, key=lambda item: -item.distance_m), blend=True)
             image = self._canvas.pixels()
         self._likely[:] = False
         self._likely[boxes.index] = visible
@@ -90,8 +83,8 @@ class Viewport:
 
     def _draw_solids(
         self, context: moderngl.Context, boxes: Footprints, chosen: Bools, clip_from_world: Floats
-    ) -> list[tuple[float, Detail, Floats, bool]]:
-        """Draw near things first and the stage last, so that little is shaded twice. Returns what is left to blend."""
+    ) -> list[Item]:
+        """Near things first and the stage last, so that little is shaded twice."""
         if not chosen.any():
             return []
         world = self._world
@@ -105,9 +98,8 @@ class Viewport:
         placements[:, 1, :3, :3] = (world_from_local[:, :3, :3] @ world.local_from_normal[units]).transpose(0, 2, 1)
         placements[:, 1, 3, 3] = self._goal[units]
         errors = distance * (MAX_ERROR_PX / self._lens.focal_px) / world.scale[units]
-
         pieces = world.pieces(context, units.tolist())
         details = [piece.within(error) for piece, error in zip(pieces, errors.tolist(), strict=True)]
-        mirrored = [world.mirrored[unit] for unit in units.tolist()]
-        self._canvas.draw(zip([detail.solid for detail in details], placements, mirrored, strict=True))
-        return [(distance[n], each, placements[n], mirrored[n]) for n, each in enumerate(details) if each.blended]
+        items = list(map(Item, details, placements, world.mirrored[units].tolist(), distance.tolist()))
+        self._canvas.draw(items)
+        return items

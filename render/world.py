@@ -8,22 +8,19 @@ import moderngl
 import numpy as np
 
 from clawback.core import quaternion
-from clawback.core.arrays import Floats, Pixels
+from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import Assets
+from clawback.core.scene.dataset import Instance
 from clawback.core.state import Poses
-from clawback.render import model
 from clawback.render.context import current
 from clawback.render.culling import box_corners, box_planes
 from clawback.render.gpu import GpuModel, Piece
+from clawback.render.model import Asset, body_asset, object_asset, stage_asset
 
 BODY = -1  # In place of an instance's index.
-MAX_RESIDENT_BYTES = 512 << 20
-
-_STAGE_TEXTURE_SIDE, _OBJECT_TEXTURE_SIDES, _TEXELS_PER_M = 2048, (256, 1024), 1024
+MAX_RESIDENT_BYTES = 320 << 20
 _SPARE_VIEWS = 4
-
-_Key = tuple[str, Path]
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Motion:
 
     link_positions: Floats
     link_rotations: Floats
-    world_from_moving: Floats  # (T, M, 4, 4), for the last M units.
+    world_from_moving: Floats  # (T, M, 4, 4), for the last M units. NaN where an object is absent.
 
 
 class World:
@@ -40,100 +37,94 @@ class World:
 
     def __init__(self, assets: Assets, simplified: bool) -> None:
         self.scene, self.body = scene, body = assets.scene, assets.body
-        self.simplified = simplified
-        self._resident: OrderedDict[_Key, tuple[GpuModel, int]] = OrderedDict()
+        self._simplified = simplified
+        self._resident: OrderedDict[Asset, tuple[GpuModel, int]] = OrderedDict()
         self._view_count = 0
-        stage = self.model(("stage", scene.stage.render_asset))
-        figure, self._links = model.load_body(body, self.simplified)
-        self._dynamic = list(scene.dynamic)
+        self._links = [index for index, link in enumerate(body.links) if link.visuals] or [0]
+        stage, figure = stage_asset(scene.stage, simplified), body_asset(body, self._links, simplified)
+        cells = stage.model().boxes
         objects = [index for index in range(1, len(scene.instances)) if scene.instances[index].motion != "DYNAMIC"]
-        self.first_moving = len(stage.boxes) + len(objects)
-        objects += self._dynamic
+        self.first_moving = len(cells) + len(objects)
+        objects += scene.dynamic
         placed = [scene.instances[index] for index in objects]
 
-        self.owner = np.array([0] * len(stage.boxes) + objects + [BODY] * len(self._links))
-        self.sources: list[tuple[_Key, int]] = [
-            *((("stage", scene.stage.render_asset), piece) for piece in range(len(stage.boxes))),
-            *((("object", instance.render_asset), 0) for instance in placed),
-            *((("body", body.urdf), piece) for piece in range(len(self._links))),
+        self.owner = np.array([0] * len(cells) + objects + [BODY] * len(self._links))
+        self.sources = [
+            *((stage, piece) for piece in range(len(cells))),
+            *((asset, 0) for asset in _object_assets(placed, simplified)),
+            *((figure, piece) for piece in range(len(self._links))),
         ]
         object_boxes = np.reshape([(-each.half_extents_m, each.half_extents_m) for each in placed], (-1, 2, 3))
-        boxes = np.concatenate([stage.boxes, object_boxes, figure.boxes[: len(self._links)]])
+        boxes = np.concatenate([cells, object_boxes, figure.model().boxes])
         self.local_corners, self.local_planes = box_corners(boxes), box_planes(boxes)
         self.local_from_model = np.tile(np.eye(4), (len(self.owner), 1, 1))
         self.local_from_model[self.owner > 0] = np.reshape([each.local_from_asset for each in placed], (-1, 4, 4))
-        placements = quaternion.to_transform(
-            [instance.position for instance in scene.instances],
-            [instance.rotation_xyzw for instance in scene.instances],
-        )
-        self.world_from_local = placements[self.owner]  # As the scene file has them; meaningless for the body.
+        positions, rotations = zip(*((each.position, each.rotation_xyzw) for each in scene.instances), strict=True)
+        # As the scene file has them; meaningless for the body.
+        self.world_from_local = quaternion.to_transform(positions, rotations)[self.owner]
 
         linear = self.local_from_model[:, :3, :3]
         self.scale = np.linalg.norm(linear, 2, axis=(1, 2))
-        self.mirrored: list[bool] = (np.linalg.det(linear) < 0).tolist()
+        self.mirrored = np.linalg.det(linear) < 0
         self.local_from_normal = np.linalg.pinv(linear / self.scale[:, None, None]).transpose(0, 2, 1)
-        self._longest_m: dict[Path, float] = {}
-        for each in placed:
-            self._longest_m[each.render_asset] = max(
-                2 * each.half_extents_m.max(), self._longest_m.get(each.render_asset, 0.0)
-            )
 
     def motion(self, poses: Poses) -> Motion:
-        if poses.object_position.shape[1] != len(self._dynamic):
+        if poses.object_position.shape[1] != len(self.scene.dynamic):
             raise ClawbackError(
                 f"The poses have {poses.object_position.shape[1]} dynamic objects, but the scene "
-                f"{self.scene.scene_id!r} has {len(self._dynamic)}. Name the right one with --scene-dataset-config."
+                f"{self.scene.scene_id!r} has {len(self.scene.dynamic)}. Correct --scene-dataset-config."
             )
-        positions, rotations = self.body.skeleton.link_poses(poses)
         with np.errstate(invalid="ignore"):
+            positions, rotations = self.body.skeleton.link_poses(poses)
             transforms = quaternion.to_transform(
                 np.concatenate([poses.object_position, positions[:, self._links]], axis=1),
                 quaternion.normalize(np.concatenate([poses.object_rotation, rotations[:, self._links]], axis=1)),
             )
+        if not np.isfinite(transforms[:, -len(self._links) :]).all():
+            raise ClawbackError("A pose of the body is not finite, so it cannot be drawn. Check the trajectory.")
+        transforms[~np.isfinite(transforms).all(axis=(2, 3))] = np.nan
         return Motion(positions, rotations, transforms)
-
-    def model(self, key: _Key) -> model.Model:
-        match key:
-            case "stage", path:
-                return model.load_stage(path, self.scene.stage.local_from_asset, self.simplified)
-            case "object", path:
-                return model.load_object(path, self.simplified)
-        return model.load_body(self.body, self.simplified)[0]
 
     def pieces(self, context: moderngl.Context, units: list[int]) -> list[Piece]:
         found = []
         for unit in units:
-            key, piece = self.sources[unit]
-            uploaded = self._resident.pop(key)[0] if key in self._resident else self._upload(context, key)
-            self._resident[key] = uploaded, self._view_count
+            asset, piece = self.sources[unit]
+            uploaded = self._resident.pop(asset)[0] if asset in self._resident else self._upload(context, asset)
+            self._resident[asset] = uploaded, self._view_count
             found.append(uploaded.pieces[piece])
         return found
 
     def next_view(self) -> None:
         self._view_count += 1
 
-    def release(self) -> None:
-        while self._resident:
-            self._resident.popitem()[1][0].release()
+    @property
+    def resident_bytes(self) -> int:
+        return sum(uploaded.bytes for uploaded, _ in self._resident.values())
 
-    def _upload(self, context: moderngl.Context, key: _Key) -> GpuModel:
+    def release(self) -> None:
+        with current():
+            while self._resident:
+                self._resident.popitem()[1][0].release()
+
+    def _upload(self, context: moderngl.Context, asset: Asset) -> GpuModel:
         """Models unseen for longest make room, so that memory does not grow with the length of a walk."""
-        excess = sum(uploaded.bytes for uploaded, _ in self._resident.values()) - MAX_RESIDENT_BYTES
-        while excess > 0 and next(iter(self._resident.values()))[1] < self._view_count - _SPARE_VIEWS:
+        excess = self.resident_bytes - MAX_RESIDENT_BYTES
+        while (
+            excess > 0 and self._resident and next(iter(self._resident.values()))[1] < self._view_count - _SPARE_VIEWS
+        ):
             oldest = self._resident.popitem(last=False)[1][0]
             excess -= oldest.bytes
             oldest.release()
-        loaded = self.model(key)
-        return GpuModel(
-            context, loaded, self._images(key) if (loaded.surfaces[:, 0] >= 0).any() else [], self.simplified
-        )
+        model = asset.model()
+        return GpuModel(context, model, asset.images() if (model.surfaces[:, 0] >= 0).any() else [], self._simplified)
 
-    def _images(self, key: _Key) -> list[Pixels]:
-        kind, path = key
-        if kind == "stage":
-            return model.load_images(path, _STAGE_TEXTURE_SIDE)
-        side = int(np.clip(self._longest_m[path] * _TEXELS_PER_M, *_OBJECT_TEXTURE_SIDES))
-        return model.load_images(path, 1 << (side - 1).bit_length())
+
+def _object_assets(instances: list[Instance], simplified: bool) -> list[Asset]:
+    longest_m: dict[Path, float] = {}
+    for each in instances:
+        longest_m[each.render_asset] = max(2 * each.half_extents_m.max(), longest_m.get(each.render_asset, 0.0))
+    assets = {path: object_asset(path, length, simplified) for path, length in longest_m.items()}
+    return [assets[each.render_asset] for each in instances]
 
 
 _open: dict[bool, World] = {}
@@ -143,9 +134,10 @@ def open_world(assets: Assets, simplified: bool) -> World:
     """The last world of each kind is kept, so that a worker loads a scene once for all its episodes."""
     last = _open.get(simplified)
     if last is None or _identity(last) != _identity(assets):
+        with current():  # Without EGL, fail before any mesh is prepared.
+            pass
         if last:
-            with current():
-                last.release()
+            last.release()
         _open[simplified] = World(assets, simplified)
     return _open[simplified]
 

@@ -103,18 +103,18 @@ def _copies(file: GltfFile, node: schema.Node) -> Iterator[Floats]:
 
 def _within_limits(file: GltfFile, placements: Iterator[tuple[int, Floats]]) -> list[tuple[int, Floats]]:
     """Count from the JSON what the placements would take, before any of it is allocated."""
-
-    def count(accessor: int | None) -> int:
-        return 0 if accessor is None else file.item(file.document.accessors, accessor, "accessor").count
-
+    accessors = file.document.accessors
     kept, primitives, vertices, triangles = [], 0, 0, 0
     for index, transform in placements:
         parts = file.item(file.document.meshes, index, "mesh").primitives
         primitives += max(len(parts), 1)
         for part in parts:
-            points = count(part.attributes.get("POSITION"))
-            vertices += points
-            triangles += (count(part.indices) or points) // (3 if part.mode == _TRIANGLES else 1)
+            points = _count(file, part.attributes.get("POSITION"))
+            corners = points if part.indices is None else _count(file, part.indices)
+            faces = corners // (3 if part.mode == _TRIANGLES else 1)
+            sparse = any(file.item(accessors, each, "accessor").sparse for each in part.attributes.values())
+            vertices += points if sparse else min(points, 3 * faces)
+            triangles += faces
         if max(vertices, triangles) > MAX_TRIANGLES or primitives > MAX_PRIMITIVES:
             raise ClawbackError(
                 f"{file.path} holds more than the limit of {MAX_TRIANGLES:,} triangles or vertices, or of "
@@ -124,20 +124,29 @@ def _within_limits(file: GltfFile, placements: Iterator[tuple[int, Floats]]) -> 
     return kept
 
 
+def _count(file: GltfFile, accessor: int | None) -> int:
+    return 0 if accessor is None else file.item(file.document.accessors, accessor, "accessor").count
+
+
 def _primitive(file: GltfFile, primitive: schema.Primitive) -> Mesh | None:
     if primitive.mode < _TRIANGLES or "POSITION" not in primitive.attributes:
         return None
-    vertices = file.floats(primitive.attributes["POSITION"], (3,))
-    faces = _faces(file, primitive, len(vertices))
+    count = _count(file, primitive.attributes["POSITION"])
+    faces = _faces(file, primitive, count)
     if not len(faces):
         return None
+    rows: Ints | slice = slice(None)
+    if faces.size < count:  # Primitives may share one long list of vertices.
+        rows, renumbered = np.unique(faces, return_inverse=True)
+        faces = renumbered.reshape(-1, 3).astype(np.int32)
+    vertices = file.floats(primitive.attributes["POSITION"], (3,), rows)
 
     def attribute(name: str, *widths: int) -> Floats | None:
         if name not in primitive.attributes:
             return None
-        values = file.floats(primitive.attributes[name], widths)
-        if len(values) != len(vertices):
-            raise invalid(file.path, f"a primitive has {len(vertices)} positions but {len(values)} of {name}")
+        if (found := _count(file, primitive.attributes[name])) != count:
+            raise invalid(file.path, f"a primitive has {count} positions but {found} of {name}")
+        values = file.floats(primitive.attributes[name], widths, rows)
         return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
 
     material, info = (Material(), None) if primitive.material is None else _material(file, primitive.material)

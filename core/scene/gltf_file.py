@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from clawback.core.arrays import Array, Floats
+from clawback.core.arrays import Array, Floats, Ints
 from clawback.core.errors import ClawbackError
 from clawback.core.files import parse_json, validate
 from clawback.core.scene import gltf_schema as schema
@@ -94,6 +94,7 @@ class GltfFile:
         text, self._binary_start = _read_json(path)
         self.document = validate(schema.Document, parse_json(text, path), path)
         self._contents: dict[Path | str | None, memoryview] = {}
+        self._images: dict[int, memoryview] = {}
 
     def item(self, items: Sequence[Item], index: int, kind: str) -> Item:
         if index >= len(items):
@@ -102,15 +103,15 @@ class GltfFile:
 
     def image(self, index: int) -> memoryview:
         image = self.item(self.document.images, index, "image")
-        if image.buffer_view is not None:
-            return self._view(image.buffer_view)
+        if image.buffer_view is not None:  # One object for each image, which is then hashed only once.
+            return self._images.setdefault(image.buffer_view, self._view(image.buffer_view))
         if not image.uri:
             raise invalid(self.path, f"image {index} has no data")
         return self._read(image.uri, is_image=True)
 
-    def floats(self, index: int, widths: tuple[int, ...]) -> Floats:
+    def floats(self, index: int, widths: tuple[int, ...], rows: Ints | slice = slice(None)) -> Floats:
         """An accessor as float32 rows, normalised if it says so."""
-        values = self.array(index, widths)
+        values = self.array(index, widths)[rows]
         floats = values.astype(np.float32)
         if values.dtype.kind != "f" and self.document.accessors[index].normalized:
             floats = np.maximum(floats / np.float32(np.iinfo(values.dtype).max), np.float32(-1))
