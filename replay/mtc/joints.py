@@ -59,7 +59,10 @@ def find_joints(motion: Motion, options: ClipOptions) -> Joints:
         return Joints(HUMAN_JOINTS, tuple(links), tuple(sorted(map(links.index, feet)) or usual))
     named_as_feet = (re.search("ankle|foot|toe", name.lower()) for name in motion.link_names)
     if not (feet := feet or [link for link, match in enumerate(named_as_feet) if match]):
-        raise UnscorableError(f"{motion.name} has no link with ankle, foot or toe in its name. Name them with --feet.")
+        raise UnscorableError(
+            f"{motion.name} has no adaptation score, since no link has ankle, foot or toe in its name. "
+            "Name the feet with --feet."
+        )
     links = list(dict.fromkeys([pelvis, *sorted({*motion.jointed, *feet})]))
     return Joints(tuple(motion.link_names[link] for link in links), tuple(links), tuple(map(links.index, feet)))
 

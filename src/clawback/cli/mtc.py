@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -16,8 +16,8 @@ else:  # Their module imports NumPy, which `--help` must not wait for. The job c
 _EVENTS_SHOWN = 10
 
 
-def _clip(metavar: str, about: str) -> object:
-    return typer.Option(metavar=metavar, help=about, rich_help_panel="What a clip does not say")
+def _clip(metavar: str, about: str, parser: Callable[[str], str] | None = None) -> object:
+    return typer.Option(metavar=metavar, help=about, parser=parser, rich_help_panel="What a clip does not say")
 
 
 Clips: TypeAlias = Annotated[
@@ -29,7 +29,7 @@ Clips: TypeAlias = Annotated[
 Robot: TypeAlias = Annotated[Path | None, _clip("URDF", "The robot that joint configurations move.")]
 Scale: TypeAlias = Annotated[float, _clip("METRES", "One BVH unit: 0.01 for centimetres, 0.056444 for CMU.")]
 Fps: TypeAlias = Annotated[float | None, _clip("N", "Frames a second. Default: 30.")]
-Up: TypeAlias = Annotated[Axis | None, _clip("x|y|z", "Default: the axis that the body stands along.")]
+Up: TypeAlias = Annotated[Axis | None, _clip("x|y|z", "Default: the axis that the body stands along.", str.lower)]
 Order: TypeAlias = Annotated[
     QuaternionOrder | None, _clip("xyzw|wxyz", "Their order in joint configurations. Default: xyzw.")
 ]
@@ -80,7 +80,7 @@ def register(app: typer.Typer) -> None:
         ] = None,
         scene_up: Annotated[
             Axis | None,
-            typer.Option(metavar="x|y|z", help="The mesh's up axis, if it is not the clip's."),
+            typer.Option(metavar="x|y|z", parser=str.lower, help="The mesh's up axis, if it is not the clip's."),
         ] = None,
         density: Annotated[
             float | None, typer.Option(metavar="N", help="Samples on each square metre of the body. Default: 750.")

@@ -26,7 +26,7 @@ def test_the_g1_crouches_under_a_beam_that_it_hits_upright(cli, fixtures, g1, g1
     for name, rows in (("upright", upright), ("crouch", crouch)):
         np.savetxt(tmp_path / f"{name}.csv", rows, delimiter=",")
     beam = beam_over(np.vstack([upright, crouch]), tmp_path / "beam.stl", 1.2)
-    robot = ("--robot", g1, "--fps", 30, "--up", "z")
+    robot = ("--robot", g1, "--fps", 30, "--up", "Z")
     fitted = cli("mtc", "reference", fixtures / "g1/walk1_subject1.csv", *robot, "--output", tmp_path / "g1.json")
     assert fitted.returncode == 0, fitted.stderr
     options = ("--reference", "g1.json", "--scene", beam, "--json", "--plot", "plot.png", "--workers", 1)
