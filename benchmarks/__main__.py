@@ -5,9 +5,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import FIXTURES, table
+from benchmarks.harness import FIXTURES, HEADING, line
 
-NAMES = ("verify", "render", "compose", "rescore", "record", "motion", "mtc", "habitat", "batch", "report", "scaling")
+NAMES = (
+    "verify",
+    "render",
+    "compose",
+    "rescore",
+    "record",
+    "motion",
+    "mtc",
+    "habitat",
+    "batch",
+    "report",
+    "scenes",
+    "long_episode",
+    "scaling",
+)
 
 
 def main(names: list[str]) -> None:
@@ -16,9 +30,10 @@ def main(names: list[str]) -> None:
     if not FIXTURES.is_dir():
         raise SystemExit(f"The fixtures are not at {FIXTURES}. Set CLAWBACK_SHARED.")
     for name in names or NAMES:
+        print(f"\n## {name}\n\n{HEADING}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            rows = list(importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)))
-        print(f"\n## {name}\n\n{table(rows)}", flush=True)
+            for row in importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)):
+                print(line(row), flush=True)
 
 
 if __name__ == "__main__":

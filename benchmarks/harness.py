@@ -97,14 +97,12 @@ def _slowdown() -> float:
     return float(subprocess.check_output([sys.executable, SHARED / "tools" / "yardstick.py"]))
 
 
-def table(rows: Sequence[Row]) -> str:
-    lines = ["| Job | Warm | Cold | Peak memory | HumanCLAW | Ratio | Remark |", "|---|---|---|---|---|---|---|"]
-    for row in rows:
-        times = [f"{timing.seconds:.3g} s" if timing else "" for timing in (row.warm, row.cold)]
-        peak = max((timing.peak_mb for timing in (row.warm, row.cold) if timing), default=0)
-        theirs = f"{row.baseline.seconds:.3g} s, {row.baseline.method}" if row.baseline else ""
-        ratio = f"{row.baseline.seconds / row.warm.seconds:.1f}x" if row.baseline and row.warm else ""
-        lines.append(
-            "| " + " | ".join([row.job, *times, f"{peak:.0f} MB" if peak else "", theirs, ratio, row.remark]) + " |"
-        )
-    return "\n".join(lines)
+HEADING = "| Job | Warm | Cold | Peak memory | Baseline | Ratio | Remark |\n|---|---|---|---|---|---|---|"
+
+
+def line(row: Row) -> str:
+    times = [f"{timing.seconds:.3g} s" if timing else "" for timing in (row.warm, row.cold)]
+    peak = max((timing.peak_mb for timing in (row.warm, row.cold) if timing), default=0)
+    theirs = f"{row.baseline.seconds:.3g} s, {row.baseline.method}" if row.baseline else ""
+    ratio = f"{row.baseline.seconds / row.warm.seconds:.1f}x" if row.baseline and row.warm else ""
+    return f"| {' | '.join([row.job, *times, f'{peak:.0f} MB' if peak else '', theirs, ratio, row.remark])} |"
