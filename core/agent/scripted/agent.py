@@ -24,6 +24,7 @@ from clawback.core.scene.world import resolve_goals
 _SMALL_M, _LIGHT_KG = 0.45, 2.0  # A loose object under both is not worth a detour.
 _ARRIVED_M = 0.2
 _MAX_BUMPS, _MAX_SEATS, _MAX_IDLE_STEPS = 8, 3, 12
+_CAUGHT_M = 0.12
 _SAME_SEAT_M = 0.35
 _SNAP_M = 0.1  # Loose objects are placed this coarsely, so that a tremor does not call for a new search.
 
@@ -38,7 +39,8 @@ class ScriptedAgent:
         scene = assets.scene
         self._target = "TV" if episode.target == "tv" else episode.target
         self._goals = list(resolve_goals(scene, episode))
-        self._terrain, self._surveyor = load_terrain(scene), Surveyor(assets)
+        self._terrain = load_terrain(scene)
+        self._surveyor = Surveyor(assets, self._terrain.relief)
         self._pelvis_points = link_points(assets.body, "pelvis")
         sit_goals = self._goals if episode.is_interact else []
         self._seats = [seat for goal in sit_goals for seat in find_seats(self._terrain, scene, goal)]
@@ -52,6 +54,7 @@ class ScriptedAgent:
         ]
         self._bulky = sorted(set(loose) - set(self._small))
         self._search = functools.lru_cache(maxsize=2)(self._search_routes)
+        self._beside = functools.cache(lambda low, high: places_beside(self._terrain, np.array(low), np.array(high)))
 
     def decide(self, observation: Observation) -> Decision:
         here, pixels = self._surveyor.situation(observation.pose), observation.target_pixels
@@ -127,8 +130,8 @@ class ScriptedAgent:
         bearing = here.bearing(goals.centres[goals.gaps_m(here.joints).argmin(), ::2])
         if not notes.seen and not notes.looked and abs(bearing) > 30:
             progress = f"By my map the {self._target} is {words.direction(bearing)}, but I have yet to see it."
-            move = travel.turn_towards(bearing), notes.but(looked=abs(bearing) < 150)
-            return Move(*move, progress, f"Look at the {self._target}.", "I turn towards it to make sure.")
+            turn, notes = travel.turn_towards(bearing), notes.but(looked=abs(bearing) < 150)
+            return Move(turn, notes, progress, f"Look at the {self._target}.", "I turn towards it to make sure.")
         if seat is not None:
             return self._take_seat(here, notes.entering("line_up", seat=seat), seat, None)
         move = arrival.close_in(self._target, here, goals, notes.entering("close_in"), blocked=False)
@@ -158,7 +161,10 @@ class ScriptedAgent:
     def _routes(self, here: Situation, notes: Notes, *, to_seat: bool = True) -> tuple[Routes, dict[int, int]]:
         """The routes, and the seat that each of their ends is for, if they lead to seats."""
         bumps = np.reshape(notes.bumps, (-1, 3))
-        bulky = np.hstack([here.boxes.low, here.boxes.high])[self._bulky + self._goals]
+        # Something that is caught between the legs comes along, so there is no going around it.
+        caught = here.boxes[self._bulky].gaps_m(here.pelvis - np.outer((0.4, 0.7), (0, 1, 0))) < _CAUGHT_M
+        around = [index for index, is_caught in zip(self._bulky, caught, strict=True) if not is_caught]
+        bulky = np.hstack([here.boxes.low, here.boxes.high])[around + self._goals]
         boxes = np.vstack([np.hstack([bumps, bumps]), np.round(bulky / _SNAP_M) * _SNAP_M + 0.0])
         return self._search(boxes.tobytes(), notes.failed_seats if to_seat else None)
 
@@ -172,7 +178,7 @@ class ScriptedAgent:
         if seats:
             ends = [(np.array(list(seats)), np.array([self._seats[index].cost for index in seats.values()]))]
         else:
-            ends = [places_beside(self._terrain, low, high) for low, high in goals]
+            ends = [self._beside(tuple(low), tuple(high)) for low, high in goals]
         return Routes(self._terrain, cost, *map(np.concatenate, zip(*ends, strict=True))), seats
 
     def _best_seats(self, failed: tuple[int, ...]) -> dict[int, int]:

@@ -15,7 +15,7 @@ from clawback.core.arrays import Floats
 NEAR_M = 0.18  # From a joint to a goal's box. The benchmark asks for 0.2.
 MAX_PHASE_STEPS = 9
 
-_BACKED_UP_M = 0.19  # From a seat's edge to the pelvis, before sitting.
+_BACKED_UP_M = 0.17  # From a seat's edge to the pelvis, before sitting.
 _SIT_CHUNKS, _MAX_SIT_CHUNKS = 3, 5
 _RESTING_M = 0.012
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clawback.core import quaternion
-from clawback.core.agent.scripted.relief import Grid, Relief, rasterise
+from clawback.core.agent.scripted.relief import SEATED_ROOM_M, Grid, Relief, rasterise
 from clawback.core.agent.scripted.terrain import MAX_STEP_M, Terrain, solid_objects
 from clawback.core.arrays import Floats, Ints
 from clawback.core.scene.dataset import Instance, Scene
 
 _ARRIVAL_M = 0.42  # From the pelvis: one slow step short of touching.
-_FARTHEST_M = 1.6
+_FARTHEST_M = 1.3
 _SHORTFALL_COST = 60  # Metres of walking that are worth it, to end a metre nearer.
 _JOINTS_M = (0.05, 1.6)  # The heights that a standing body's joints span.
 _WALL_M = 2.0
@@ -35,14 +35,13 @@ class Seat:
 
 
 def places_beside(terrain: Terrain, low: Floats, high: Floats) -> tuple[Ints, Floats]:
-    """The nodes near a box and on its side of any wall, with a cost for how far short each one is."""
+    """The nodes near a box and on its side of any wall or ceiling, with a cost for how far short each one is."""
     xz, y = terrain.xz, terrain.y
-    rows = np.searchsorted(xz[:, 1], [low[2] - _FARTHEST_M, high[2] + _FARTHEST_M])
-    nodes = np.arange(*rows)
-    across = np.linalg.norm(xz[nodes] - np.clip(xz[nodes], low[::2], high[::2]), axis=1)
+    nodes, across = terrain.nodes_around(low, high, _FARTHEST_M)
     upward = np.maximum(np.maximum(low[1] - y[nodes] - _JOINTS_M[1], y[nodes] + _JOINTS_M[0] - high[1]), 0)
     gap = np.hypot(across, upward)
-    near = (gap < _FARTHEST_M) & (across > 0.2) & (y[nodes] < low[1] + 2 * MAX_STEP_M) & (low[1] < y[nodes] + 2.4)
+    under_ceiling = terrain.relief.heights(xz[nodes], low[1] - SEATED_ROOM_M) > y[nodes]
+    near = (gap < _FARTHEST_M) & (across > 0.2) & (y[nodes] < low[1] + 2 * MAX_STEP_M) & ~under_ceiling
     nodes, gap = nodes[near], gap[near]
     line = xz[nodes, None] + ((low + high)[::2] / 2 - xz[nodes, None]) * np.linspace(0, 1, 48)[:, None]
     outside = ((line < low[::2]) | (line > high[::2])).any(axis=-1)

@@ -110,9 +110,10 @@ def _slices(triangles: Floats, spacing: float) -> tuple[Floats, Floats]:
     across.sort(axis=1)
     width = across[:, 2] - across[:, 0]
     index, share, _ = _spread(width, spacing)
-    first, middle, last = corners[index].transpose(1, 0, 2)
-    bend = np.clip((across[:, 1] - across[:, 0]) / np.maximum(width, 1e-12), 0, 1)[index, None]
-    share = share[:, None]
+    bend = np.clip((across[:, 1] - across[:, 0]) / np.maximum(width, 1e-12), 0, 1)
+    # One more runs from the middle corner, which in a sliver may lie far from every other slice.
+    index, share = np.append(index, np.arange(len(bend))), np.append(share, bend)[:, None]
+    (first, middle, last), bend = corners[index].transpose(1, 0, 2), bend[index, None]
     before = middle + (first - middle) * (bend - share) / np.maximum(bend, 1e-6)
     after = middle + (last - middle) * (share - bend) / np.maximum(1 - bend, 1e-6)
     return first + (last - first) * share, np.where(share < bend, before, after)

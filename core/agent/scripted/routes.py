@@ -18,6 +18,7 @@ _SHORTEST = 4  # Samples in a slow step.
 _TURN_COST_M = 0.35
 _LENGTH_BONUS = 0.22  # A long leg puts off the next turn.
 _SQUEEZE_COST = 50.0  # Of a metre off the map, which the first few centimetres out of a tight spot may be.
+_GRID_NOISE_M = 0.08
 _SEARCH_M = 0.8
 
 
@@ -82,7 +83,8 @@ class Routes:
         gains = to_go[:, _SHORTEST - 1] < self._to_go[route.nodes[0]] - 0.1 + off_map * _SQUEEZE_COST * _SAMPLE_M
         total[~gains] = total[:, : _SHORTEST - 1] = np.inf
         if np.isfinite(total).any():
-            ray, sample = np.unravel_index(total.argmin(), total.shape)
+            ray = total.min(axis=1).argmin()
+            sample = np.flatnonzero(total[ray] <= total[ray].min() + _GRID_NOISE_M)[-1]
             return Leg(float(_TURNS[ray]), float(lengths[sample]))
         bearing = here.bearing(route.xz[: _SHORTEST + 1][-1])
         return Leg(round(bearing) if abs(bearing) >= MIN_TURN else 0, _SHORTEST * _SAMPLE_M)

@@ -1,16 +1,21 @@
 """The humanoid and the objects as one frame has them."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from clawback.core import quaternion
+from clawback.core.agent.scripted.relief import Relief
 from clawback.core.arrays import Bools, Floats
 from clawback.core.scene.assets import Assets
+from clawback.core.scene.skeleton import LINK_INDEX
 from clawback.core.state import Poses
 
 _LOWEST_JOINT_M = 0.04  # Above the floor, in a foot that stands on a stage's margin.
+_FALL_M = 0.25
+_ANKLES, _BALLS = ([LINK_INDEX[f"{side}_{joint}"] for side in ("left", "right")] for joint in ("ankle", "foot"))
 
 
 @dataclass(frozen=True)
@@ -41,17 +46,14 @@ class Situation:
     pelvis: Floats
     pelvis_rotation: Floats
     joints: Floats
+    floor_m: float  # What the feet are on, or about to land on.
     boxes: Boxes  # Of every instance in the scene.
 
     @property
     def xz(self) -> Floats:
         return self.pelvis[::2]
 
-    @property
-    def floor_m(self) -> float:
-        return float(self.joints[:, 1].min()) - _LOWEST_JOINT_M
-
-    @property
+    @functools.cached_property
     def heading_degrees(self) -> float:
         """Taken from the hips' axis, which a tilt of the pelvis does not change."""
         x, _, z = quaternion.rotate(self.pelvis_rotation, (1, 0, 0))
@@ -71,8 +73,8 @@ class Situation:
 
 
 class Surveyor:
-    def __init__(self, assets: Assets) -> None:
-        instances = assets.scene.instances
+    def __init__(self, assets: Assets, relief: Relief) -> None:
+        instances, self._relief = assets.scene.instances, relief
         self._skeleton, self._dynamic = assets.body.skeleton, list(assets.scene.dynamic)
         self._halves = np.array([instance.half_extents_m for instance in instances])
         self._positions = np.array([instance.position for instance in instances])
@@ -83,4 +85,14 @@ class Surveyor:
         positions[self._dynamic], rotations[self._dynamic] = pose.object_position[0], pose.object_rotation[0]
         halves = (np.abs(quaternion.to_matrix(rotations)) @ self._halves[..., None])[..., 0]
         joints, turns = self._skeleton.link_poses(pose)
-        return Situation(joints[0, 0], turns[0, 0], joints[0], Boxes(positions - halves, positions + halves))
+        boxes = Boxes(positions - halves, positions + halves)
+        return Situation(joints[0, 0], turns[0, 0], joints[0], self._floor_m(joints[0]), boxes)
+
+    def _floor_m(self, joints: Floats) -> float:
+        """The highest ground under either sole, or the soles' own height if the map has none that near."""
+        ankles, balls = joints[_ANKLES], joints[_BALLS]
+        sole_m = float(min(ankles[:, 1].min(), balls[:, 1].min())) - _LOWEST_JOINT_M
+        soles = ankles + (balls - ankles) * np.linspace(-0.4, 1.4, 7)[:, None, None]
+        ground = self._relief.heights(soles[..., ::2], sole_m)
+        under = ground[(ground < sole_m + _LOWEST_JOINT_M) & (ground > sole_m - _FALL_M)]
+        return float(under.max()) if len(under) else sole_m

@@ -20,7 +20,7 @@ HEADROOM_M = 1.8
 MAX_STEP_M = 0.26
 LEDGE_M = 0.05  # A change of height that an ordinary step does not clear.
 
-_VERSION = 1
+_VERSION = 3
 _NARROWEST_M, _TIGHT_M, _ROOMY_M = 0.2, 0.28, 0.52  # From the pelvis to the nearest obstacle.
 _MOVES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
 
@@ -46,6 +46,18 @@ class Terrain:
         nodes = self.nodes_at(xz + offsets[order], floor_m)
         near: Ints = nodes[nodes >= 0]
         return near
+
+    def nodes_around(self, low: Floats, high: Floats, reach_m: float) -> tuple[Ints, Floats]:
+        """Those of any storey that are within reach of a box as seen from above, and their distances from it."""
+        grid = self.relief.grid
+        (x0, z0), (x1, z1) = (low - grid.corner - reach_m)[::2], (high - grid.corner + reach_m)[::2]
+        rows = np.arange(max(z0 // grid.cell_m, 0), min(z1 // grid.cell_m + 1, grid.rows), dtype=np.int64)
+        columns = np.clip(np.array([x0, x1]) // grid.cell_m + (0, 1), 0, grid.columns).astype(np.int64)
+        runs = np.searchsorted(self.relief.cell[:-1], rows[:, None] * grid.columns + columns)
+        nodes = np.concatenate([self.node_of_span[:0], *(self.node_of_span[start:end] for start, end in runs)])
+        nodes = nodes[nodes >= 0]
+        gaps = np.linalg.norm(self.xz[nodes] - np.clip(self.xz[nodes], low[::2], high[::2]), axis=1)
+        return nodes[gaps <= reach_m], gaps[gaps <= reach_m]
 
     def nodes_at(self, xz: Floats, floor_m: ArrayLike) -> Ints:
         spans = self.relief.at(xz, floor_m)
@@ -121,10 +133,11 @@ def _costs(relief: Relief, spans: Ints, links: Ints) -> tuple[Floats, Floats]:
     for beside in links.T[:4]:
         ledge |= (beside >= 0) & (np.abs(y[beside] - y) > LEDGE_M)
     graph = _graph(links, np.ones(len(spans)), cell_m)
-    clearance = _distance(graph, (links[:, :4] < 0).any(axis=1), _ROOMY_M) + cell_m
+    clearance = _distance(graph, links[:, :4].min(axis=1) < 0, _ROOMY_M) + cell_m
     cost = 1 + 7 * np.clip((_ROOMY_M - clearance) / (_ROOMY_M - _NARROWEST_M), 0, 1) ** 2
     cost += 40 * np.clip((_TIGHT_M - clearance) / (_TIGHT_M - _NARROWEST_M), 0, 1)
-    return clearance, cost + 3 * ledge + 12 * np.isfinite(_distance(graph, ledge & on_object, _TIGHT_M))
+    on_stairs, by_furniture = (np.isfinite(_distance(graph, edge, _TIGHT_M)) for edge in (ledge, ledge & on_object))
+    return clearance, cost + on_stairs + 12 * by_furniture
 
 
 def _distance(graph: csr_array, sources: Bools, limit_m: float) -> Floats:

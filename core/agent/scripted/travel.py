@@ -11,7 +11,7 @@ from clawback.core.agent.scripted.notes import Notes, place
 from clawback.core.agent.scripted.routes import MAX_TURN, MIN_TURN, Leg
 from clawback.core.agent.scripted.situation import Boxes, Situation
 from clawback.core.agent.scripted.terrain import LEDGE_M, MAX_STEP_M, Terrain
-from clawback.core.arrays import Floats, Vector
+from clawback.core.arrays import Bools, Floats, Vector
 
 _AHEAD_M = np.arange(0, 1.0, 0.025)
 _TOES_M = 0.22  # Ahead of the pelvis, with a little to spare.
@@ -33,9 +33,9 @@ def follow(terrain: Terrain, here: Situation, leg: Leg) -> tuple[Action, str]:
         reason = f"The best line from here is {abs(leg.left_degrees):.0f} degrees to my {words.side(leg.left_degrees)}"
         return turn_towards(leg.left_degrees), f"{reason}, so I turn that way."
     rises = _ground_ahead(terrain, here) - here.floor_m
-    on_leg = _AHEAD_M <= leg.length_m + _TOES_M / 2
-    up_m = _first(_AHEAD_M, on_leg & (rises > LEDGE_M - 0.01) & (rises < MAX_STEP_M + 0.03))
-    down_m = _first(_AHEAD_M, on_leg & (rises < -LEDGE_M - 0.03) & (_AHEAD_M > _TOES_M / 2))
+    on_leg = _AHEAD_M - _TOES_M <= leg.length_m
+    up_m = _first(_AHEAD_M, on_leg & (rises > LEDGE_M) & (rises <= MAX_STEP_M))
+    down_m = _first(_AHEAD_M, on_leg & (rises < -LEDGE_M) & (_AHEAD_M > _TOES_M))
     if up_m < _TOES_M + WALK_METRES["slow"]:
         return actions.CLIMB_UP, "There is a step up right in front of my feet, so I climb it."
     if down_m < 0.3:
@@ -75,10 +75,8 @@ def detour_costs(terrain: Terrain, obstacles: Boxes) -> Floats:
     """The terrain's costs, raised around things that might be pushed aside if there were no other way."""
     cost = terrain.cost.astype(np.float64)
     for low, high in zip(obstacles.low, obstacles.high, strict=True):
-        rows = slice(*np.searchsorted(terrain.xz[:, 1], [low[2] - 2 * _BERTH_M, high[2] + 2 * _BERTH_M]))
-        nodes = rows.start + np.flatnonzero(np.abs(terrain.xz[rows, 0] - (low[0] + high[0]) / 2) < high[0] - low[0] + 1)
-        xz, y = terrain.xz[nodes], terrain.y[nodes]
-        gap = np.linalg.norm(xz - np.clip(xz, low[::2], high[::2]), axis=1)
+        nodes, gap = terrain.nodes_around(low, high, 1.4 * _BERTH_M)
+        y = terrain.y[nodes]
         same_storey = (y < high[1] + MAX_STEP_M) & (y > low[1] - 1.5)
         cost[nodes] += _DETOUR_COST * same_storey * np.clip(1.4 - gap / _BERTH_M, 0, 1) ** 2
     return cost
@@ -88,5 +86,5 @@ def _ground_ahead(terrain: Terrain, here: Situation) -> Floats:
     return terrain.relief.heights(here.xz + _AHEAD_M[:, None] * here.directions(), here.floor_m)
 
 
-def _first(values: Floats, chosen: Floats) -> float:
+def _first(values: Floats, chosen: Bools) -> float:
     return float(values[chosen].min(initial=np.inf))

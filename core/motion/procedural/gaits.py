@@ -25,18 +25,18 @@ def walk(shift_m: Floats, turn: float, lead: int, *, in_stride: bool) -> Posture
     travel = PELVIS_TIME - 0.25 * np.sin(2 * np.pi * PELVIS_TIME) / (2 * np.pi)
     if not in_stride:
         travel = travel * (1 - 0.5 * (1 - PELVIS_TIME) ** 3)
-    landing = 0.47 if in_stride else 0.53
+    landing = 0.56 if in_stride else 0.58
     leading = _slowing(LIMB_TIME / landing) if in_stride else ramp(LIMB_TIME, 0, landing)
-    _travel(posture, shift_m, turn, lead, travel, leading, 1 - _slowing((1 - LIMB_TIME) / 0.42))
+    _travel(posture, shift_m, turn, lead, travel, leading, 1 - _slowing((1 - LIMB_TIME) / 0.4))
     posture.feet_m[:, lead, 1] += (0.02 if in_stride else 0.05) * bump(LIMB_TIME, 0, landing)
-    posture.feet_m[:, follow, 1] += 0.025 * effort * bump(LIMB_TIME, 0.58, 1)
-    posture.heel_lift[:, lead] = curve(LIMB_TIME, (0.1, 0), (landing - 0.04, -0.3 * effort), (landing + 0.2, 0))
-    posture.heel_lift[:, follow] = curve(LIMB_TIME, (0.22, 0), (0.68, 0.12 + 0.6 * effort), (1, 0))
+    posture.feet_m[:, follow, 1] += 0.025 * effort * bump(LIMB_TIME, 0.6, 1)
+    posture.heel_lift[:, lead] = curve(LIMB_TIME, (0.1, 0), (landing - 0.06, -0.3 * effort), (landing + 0.16, 0))
+    posture.heel_lift[:, follow] = curve(LIMB_TIME, (0.2, 0), (0.7, 0.12 + 0.6 * effort), (1, 0))
     stride = effort * np.sin(np.pi * LIMB_TIME)
     posture.hip_twist = -SIDE_SIGNS[lead] * 0.1 * stride
     posture.chest_lean = 0.015 * stride**2
     _swing_arms(posture, lead, 0.36 * stride)
-    _hold_foot_up(posture, follow, ramp(LIMB_TIME, 0.58, 1), ramp(PELVIS_TIME, 0.45, 1))
+    _hold_foot_up(posture, follow, ramp(LIMB_TIME, 0.6, 1), ramp(PELVIS_TIME, 0.45, 1), turn)
     return posture
 
 
@@ -58,11 +58,11 @@ def climb_up(shift_m: Floats, lead: int) -> Posture:
     """Each foot rises before it goes forward, so that it clears any riser up to the full height."""
     posture, follow, rise = Posture(), 1 - lead, shift_m[1]
     travel = ramp(PELVIS_TIME, 0, 1)
-    _travel(posture, shift_m, 0.0, lead, travel, ramp(LIMB_TIME, 0.14, 0.47), ramp(LIMB_TIME, 0.64, 1))
-    posture.pelvis_m[:, 1] = rise * ramp(PELVIS_TIME, 0.3, 0.9)
-    posture.feet_m[:, lead, 1] = rise * ramp(LIMB_TIME, 0, 0.36) + 0.015 * bump(LIMB_TIME, 0.2, 0.47)
-    posture.feet_m[:, follow, 1] = rise * ramp(LIMB_TIME, 0.47, 0.87) + 0.015 * bump(LIMB_TIME, 0.7, 1)
-    posture.heel_lift[:, follow] = 0.55 * bump(LIMB_TIME, 0.25, 0.9)
+    _travel(posture, shift_m, 0.0, lead, travel, ramp(LIMB_TIME, 0.12, 0.44), ramp(LIMB_TIME, 0.56, 0.94))
+    posture.pelvis_m[:, 1] = rise * ramp(PELVIS_TIME, 0.2, 0.76)
+    posture.feet_m[:, lead, 1] = rise * ramp(LIMB_TIME, 0, 0.36) + 0.015 * bump(LIMB_TIME, 0.2, 0.44)
+    posture.feet_m[:, follow, 1] = rise * ramp(LIMB_TIME, 0.42, 0.8) + 0.015 * bump(LIMB_TIME, 0.62, 0.94)
+    posture.heel_lift[:, follow] = 0.55 * bump(LIMB_TIME, 0.15, 0.85)
     posture.chest_lean = 0.12 * bump(LIMB_TIME, 0, 1)
     _swing_arms(posture, lead, 0.25 * np.sin(np.pi * LIMB_TIME))
     return posture
@@ -85,15 +85,16 @@ def climb_down(shift_m: Floats, lead: int) -> Posture:
 def leave_stride(posture: Posture, raised: int, *, swinging_on: bool) -> None:
     """Start `posture` from where a walk ended, with the `raised` foot off the floor."""
     fading = 1 - ramp(LIMB_TIME, 0, 0.4 if swinging_on else 0.2)
-    _hold_foot_up(posture, raised, fading, 1 - ramp(PELVIS_TIME, 0, 0.55))
+    _hold_foot_up(posture, raised, fading, 1 - ramp(PELVIS_TIME, 0, 0.55), 0.0)
 
 
-def _hold_foot_up(posture: Posture, foot: int, lift: Floats, sway: Floats) -> None:
+def _hold_foot_up(posture: Posture, foot: int, lift: Floats, sway: Floats, heading: float) -> None:
+    """The pelvis sways over the other foot."""
     posture.feet_m[:, foot, 1] += _PASSING_LIFT_M * lift
     posture.heel_lift[:, foot] += _PASSING_HEEL_LIFT * lift
     aside = -SIDE_SIGNS[foot] * _SWAY_M * sway
-    posture.pelvis_m[:, 0] += aside * np.cos(posture.heading)
-    posture.pelvis_m[:, 2] -= aside * np.sin(posture.heading)
+    posture.pelvis_m[:, 0] += aside * math.cos(heading)
+    posture.pelvis_m[:, 2] -= aside * math.sin(heading)
 
 
 def _slowing(time: Floats) -> Floats:

@@ -37,6 +37,7 @@ class Posture:
     heel_lift: Floats = _zeros(2)  # A roll onto the toes; negative, onto the heel.
     arm_swing: Floats = _zeros(2)  # Forward.
     elbow_bend: Floats = _zeros(2)
+    palms_down: Floats = _zeros()  # A roll of both forearms.
 
 
 def curve(time: Floats, *keys: tuple[float, float]) -> Floats:

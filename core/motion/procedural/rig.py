@@ -8,8 +8,8 @@ from clawback.core.arrays import Floats
 from clawback.core.scene.body import Body
 from clawback.core.scene.skeleton import LINK_INDEX
 
-_STANDING_STRETCH = 0.993  # Of the leg's full length: the knees are not locked.
-_SEAT_TILTS = np.radians(np.arange(-8, -41, -4))
+_STANDING_STRETCH = 0.996  # Of the leg's full length: the knees are not locked.
+_SEAT_TILTS = np.radians(np.arange(-8, -25, -4))
 _THIGH_SLOPES = np.radians(np.arange(-12, 21, 2))
 _THIGH_CLEARANCE_M = 0.006
 

@@ -12,7 +12,7 @@ from clawback.core.quaternion import about_y, inverse, multiply, rotate
 from clawback.core.scene.skeleton import LINK_INDEX
 
 _X, _Y, _Z = np.eye(3)
-_MAX_STRETCH = 0.997
+_MAX_STRETCH = 0.998
 _MAX_FOOT_TURN = np.radians(42)  # From the body's heading. Past it, a planted foot pivots.
 _TOE_OUT = np.radians(4)
 _COLLAR_DROP = np.radians(7)
@@ -66,7 +66,7 @@ def _roll(rig: Rig, posture: Posture) -> Floats:
     sole = rig.shoe[rig.shoe[:, 1] < 0.25 * height - height, 2]
     pivot = np.where(angle > 0, sole.max(), sole.min())
     ahead = pivot * (1 - np.cos(angle)) + height * np.sin(angle)
-    return ahead[..., None] * _Z - heights(rig.shoe, angle).min(axis=-1, keepdims=True) * _Y
+    return np.stack([np.zeros_like(ahead), -heights(rig.shoe, angle).min(axis=-1), ahead], axis=-1)
 
 
 def _dip(rig: Rig, reach: Floats) -> Floats:
@@ -97,7 +97,8 @@ def _pose_upper_body(rig: Rig, posture: Posture, rotations: Floats) -> None:
     swing = posture.arm_swing + posture.chest_lean[:, None]
     collar = _about(_Z, -_COLLAR_DROP * SIDE_SIGNS)
     upper_arm = multiply(_about(_X, -swing), _arc(rig.upper_arms, hanging))
-    forearm = multiply(_about(_X, -swing - posture.elbow_bend - _RESTING_ELBOW), _arc(rig.forearms, hanging))
+    rolled = multiply(_about(hanging, posture.palms_down[:, None] * SIDE_SIGNS), _arc(rig.forearms, hanging))
+    forearm = multiply(_about(_X, -swing - posture.elbow_bend - _RESTING_ELBOW), rolled)
     rotations[:, _pair("collar")] = collar
     rotations[:, _pair("shoulder")] = multiply(inverse(collar), upper_arm)
     rotations[:, _pair("elbow")] = multiply(inverse(upper_arm), forearm)

@@ -15,12 +15,13 @@ from clawback.core.scene.body import pelvis_offset
 from clawback.core.scene.episodes import CATEGORIES
 from clawback.core.scene.generated.glb import encode_glb
 from clawback.core.scene.generated.layout import Kind, Spot, lay_out
+from clawback.core.scene.generated.light import OBJECT_LIGHT, baked
 from clawback.core.scene.generated.output import write_files
 from clawback.core.scene.generated.piece import Piece
 from clawback.core.scene.generated.placing import STAGE_MARGIN_M, Furnisher, Placed
 from clawback.core.scene.generated.rooms import furnish
 from clawback.core.scene.generated.shapes import merged
-from clawback.core.scene.generated.stage import build_stage
+from clawback.core.scene.generated.stage import build_stage, stairs_reach_m
 from clawback.core.scene.mesh import Mesh
 
 MIN_ROOMS, MAX_ROOMS = 6, 400
@@ -103,7 +104,8 @@ def _stage_files(name: str, furnished: list[Furnisher]) -> dict[str, bytes]:
 
 def _object_files(piece: Piece) -> dict[str, bytes]:
     settings: dict[str, object] = {"mass": piece.mass_kg, "friction_coefficient": 0.6, "restitution_coefficient": 0.0}
-    return _asset_files(f"objects/{piece.name}", "object", merged(piece.looks), piece.solids, settings)
+    looks = merged(baked(mesh, OBJECT_LIGHT) for mesh in piece.looks)
+    return _asset_files(f"objects/{piece.name}", "object", looks, piece.solids, settings)
 
 
 def _half_turn(degrees: float) -> tuple[float, float]:
@@ -151,14 +153,15 @@ def _starts(furnished: list[Furnisher]) -> list[tuple[str, Spot, float]]:
     door = next(door for door in first["kitchen"].room.doors if door.leads_to == "study")
     tasks = [(category, first[kind]) for category, kind in _TASKS]
     tasks += [(room.pick(CATEGORIES), room) for room in furnished[MIN_ROOMS:]]
-    demo = ("couch", door.spot.moved(0, 0.8), 0.0)
+    demo = ("couch", door.spot.moved(0, 0.9), 0.0)
     return [demo, *((category, _standing_room(room), room.room.floor_m) for category, room in tasks)]
 
 
 def _standing_room(room: Furnisher) -> Spot:
     """A random free place, near a door and so never in a corner that furniture has cut off."""
-    door = room.pick(room.room.doors).spot
-    places = [door.moved(left / 4, ahead / 4) for left in range(-3, 4) for ahead in range(3, 10)]
+    door = room.pick(room.room.doors)
+    kept_clear = door.spot.moved(0, stairs_reach_m(room.room, door) + 0.7)
+    places = [kept_clear.moved(left / 4, ahead / 4) for left in range(-3, 4) for ahead in range(7)]
     spot = next(place for place in room.shuffled(places) if room.fits(place.rect(0.9, -0.45, 0.45), walkable=True))
     return Spot(spot.x, spot.z, round(room.rng.uniform(-180, 180)))
 

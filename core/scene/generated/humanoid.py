@@ -47,6 +47,7 @@ _MASSES_KG = {
     **{"pelvis": 11.0, "spine1": 6.0, "spine2": 6.0, "spine3": 8.0, "neck": 1.2, "head": 4.5},
     **{"hip": 8.5, "knee": 3.4, "ankle": 1.0, "foot": 0.4, "collar": 1.2, "shoulder": 2.0, "elbow": 1.2, "wrist": 0.5},
 }
+_HIPS = [(0, -0.178), (0.06, -0.166), (0.1, -0.132), (0.118, -0.075), (0.116, -0.02), (0.101, 0.06), (0, 0.06)]
 _BARE_LINK_KG = 0.001
 # Far more than flesh has: half-physics sets each link's spin once a frame, and inertia is what keeps it until the next.
 _INERTIA_M2 = 0.2
@@ -85,13 +86,13 @@ def _offset(link: str) -> Floats:
 def _shapes() -> dict[str, list[Mesh]]:
     """The head has no nose or jaw, so that the camera inside it sees nothing of it."""
     return {
-        "pelvis": [_limb((0, -0.066, -0.012), (0, 0.02, -0.006), 0.112, 0.102, (1.46, 1, 1), sides=16)],
-        "spine1": [_limb((0, -0.04, 0.008), (0, 0.08, 0.012), 0.094, 0.092, (1.42, 1, 1), sides=16)],
-        "spine2": [_limb((0, -0.035, 0.012), (0, 0.09, 0.016), 0.094, 0.108, (1.42, 1, 1), sides=16)],
+        "pelvis": [moved(lathe(_HIPS, sides=16), (0, 0, -0.006), scale=(1.5, 1, 1))],
+        "spine1": [_limb((0, -0.04, 0.006), (0, 0.08, 0.012), 0.094, 0.09, (1.42, 1, 1), sides=16)],
+        "spine2": [_limb((0, -0.035, 0.012), (0, 0.09, 0.016), 0.096, 0.106, (1.42, 1, 1), sides=16)],
         "spine3": [_limb((0, 0.015, 0.012), (0, 0.085, 0.002), 0.11, 0.102, (1.5, 1, 1), sides=16)],
         "neck": [_limb((0, -0.025, 0), (0, 0.08, 0.01), 0.05, 0.043)],
         "head": [_limb((0, 0.005, 0.032), (0, 0.078, 0.006), 0.062, 0.092, (0.85, 1, 1), sides=16)],
-        "hip": [_limb((0, 0, 0), _JOINTS_M["knee"], 0.082, 0.054)],
+        "hip": [_limb((0, 0, 0), _JOINTS_M["knee"], 0.078, 0.054)],
         "knee": [_limb((0, 0, 0), _JOINTS_M["ankle"], 0.055, 0.034)],
         "ankle": [_shoe((0, -0.07, 0.05), (0.046, 0.1, 0.12), lean=-0.5)],
         "foot": [_shoe((0, -0.02, 0), (0.045, 0.045, 0.068), lean=-0.3)],

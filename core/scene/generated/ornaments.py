@@ -13,7 +13,7 @@ from clawback.core.scene.generated.textures import fabric, glow, landscape, pain
 PAINTINGS = (("f3d9b1", "f2a65a", "772f1a"), ("dfeee8", "a9cfc4", "1f4e5f"), ("f7e1d7", "edafb8", "4a5759"))
 RUGS = (("efe6d2", "55707f"), ("a8503f", "f0dcc0"), ("41597a", "e6dfcd"))
 BLOCK_COLOURS = ("e4572e", "f3b61f", "2e86ab", "5aa469")
-BLOCK_M = 0.16
+BLOCK_M = 0.19
 
 
 @cache
@@ -73,7 +73,7 @@ def rug(index: int) -> Piece:
 
 @cache
 def toy_block(index: int) -> Piece:
-    piece = Piece(f"toy_block_{index}", 0.15)
+    piece = Piece(f"toy_block_{index}", 0.3)
     piece.box((BLOCK_M, BLOCK_M, BLOCK_M), (0, 0, 0), paint(BLOCK_COLOURS[index], fabric()), 0.012)
     return piece
 

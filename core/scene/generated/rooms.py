@@ -23,11 +23,11 @@ def furnish(room: Room, clutter: float, rng: Random) -> Furnisher:
 
 def _living(room: Furnisher) -> None:
     """The couch faces the television at the far end from the kitchen, and a child has built a tower on the way."""
-    door = next(door for door in room.room.doors if door.leads_to == "kitchen").spot
-    # Each wall's `left` runs the other way, and the kitchen is always towards +X.
+    towards_kitchen = room.room.walls[3]
+    door = towards_kitchen.door.spot if towards_kitchen.door else towards_kitchen.middle
     side = 0 if door.z < room.room.inside.centre[1] else 2
     wall, facing = room.room.walls[side], room.room.walls[2 - side]
-    far = -1 if side == 0 else 1
+    far = -1 if side == 0 else 1  # Facing walls' lefts run opposite ways.
     left = far * (wall.length_m / 2 - room.rng.uniform(2.4, 2.6))
     seat, screen = wall.middle.moved(left, 0.5), facing.middle.moved(-left, 0.26)
     cloth, other_cloth, *_ = room.shuffled(list(CLOTHS))
@@ -53,6 +53,7 @@ def _living(room: Furnisher) -> None:
     room.by_wall(furniture.armchair(other_cloth))
     room.by_wall(furniture.bookcase(), scale=_MIRRORED)
     room.by_wall(ornaments.potted_plant(), scale=(1.15, 1.3, 1.15))
+    room.by_wall(furniture.cabinet("sideboard", 1.3, 0.85, 0.42, 2, 2))
 
 
 def _kitchen(room: Furnisher) -> None:
@@ -90,9 +91,12 @@ def _bedroom(room: Furnisher) -> None:
     room.by_wall(furniture.cabinet("wardrobe", 1.5, 2.05, 0.58, 3))
     room.by_wall(furniture.cabinet("dresser", 1.1, 0.85, 0.45, 2, 3))
     room.by_wall(ornaments.potted_plant())
+    room.by_wall(furniture.armchair(room.pick(list(CLOTHS))))
 
 
 def _hall(room: Furnisher) -> None:
+    room.put(ornaments.rug(1), Spot(*room.room.inside.centre).moved(0.5), scale=(1.9, 1, 2.6))
+    room.by_wall(furniture.cabinet("wardrobe", 1.5, 2.05, 0.58, 3), scale=(0.8, 1, 0.8))
     room.by_wall(furniture.table("console_table", 1.2, 0.8, 0.36))
     room.by_wall(ornaments.potted_plant(), scale=(-1, 1.15, 1))
     room.by_wall(furniture.cabinet("shoe_cabinet", 0.9, 0.55, 0.36, 2))

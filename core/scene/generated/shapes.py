@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +33,8 @@ _SIDES = np.array(
 def grid_faces(rows: int, columns: int, sheets: int = 1) -> Ints:
     """Triangles over sheets of row-major points, facing a viewer for whom columns run right and rows run up."""
     corner = np.arange(sheets * rows * columns).reshape(sheets, rows, columns)[:, :-1, :-1].reshape(-1, 1)
-    return (corner + np.array([0, 1, columns + 1, 0, columns + 1, columns])).reshape(-1, 3)
+    faces: Ints = (corner + np.array([0, 1, columns + 1, 0, columns + 1, columns])).reshape(-1, 3)
+    return faces
 
 
 def box(size: ArrayLike, centre: ArrayLike, material: Material = PLAIN, radius: float = 0.0) -> Mesh:
@@ -114,6 +114,8 @@ def merged(meshes: Iterable[Mesh]) -> list[Mesh]:
 def _join(meshes: list[Mesh]) -> Mesh:
     starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
     faces = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)])
-    names = [name for name in ("vertices", "normals", "uv", "colors") if getattr(meshes[0], name) is not None]
-    columns = {name: np.concatenate([getattr(mesh, name) for mesh in meshes]) for name in names}
-    return replace(meshes[0], faces=faces, **columns)
+    normals, uv, colors = (
+        None if getattr(meshes[0], name) is None else np.concatenate([getattr(mesh, name) for mesh in meshes])
+        for name in ("normals", "uv", "colors")
+    )
+    return Mesh(np.concatenate([mesh.vertices for mesh in meshes]), faces, normals, uv, meshes[0].material, colors)

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from clawback.core.scene.generated.layout import (
     Spot,
     Wall,
 )
+from clawback.core.scene.generated.light import ROOM_LIGHT, baked
 from clawback.core.scene.generated.textures import fabric, glow, paint, planks, stripes, tiles
 from clawback.core.scene.mesh import Material, Mesh
 
@@ -42,7 +42,7 @@ def build_stage(room: Room, shadows: Sequence[Rect]) -> tuple[list[Mesh], list[M
         for spot, length, low, high in _stretches(room, wall):
             slab = _block(spot.rect(length, -WALL_M, 0), low, high, paper)
             solids.append(slab)
-            looks.append(_shaded(slab, 1 - 0.14 * np.clip(1 - (slab.vertices[:, 1] - room.floor_m) / 2.2, 0, 1)))
+            looks.append(baked(slab, ROOM_LIGHT, np.interp(slab.vertices[:, 1], (-0.1, room.ceiling_m), (0.82, 1))))
             if low < 0:
                 looks.append(_block(spot.rect(length - 0.004, 0, 0.014), room.floor_m, room.floor_m + 0.1, WHITE))
     for door in room.doors:
@@ -51,8 +51,7 @@ def build_stage(room: Room, shadows: Sequence[Rect]) -> tuple[list[Mesh], list[M
             solids.append(_block(spot.rect(STAIR_WIDTH_M, 0, depth), _FOUNDATION_M, top))
             looks.append(_block(spot.rect(STAIR_WIDTH_M, 0, depth), room.floor_m, top - 0.03, WHITE))
             looks.append(_block(spot.rect(STAIR_WIDTH_M + 0.03, 0, depth + 0.015), top - 0.03, top, OAK))
-    # Every part has vertex colours, so that those of one material can be merged.
-    looks = [mesh if mesh.colors is not None else _shaded(mesh, np.ones(len(mesh.vertices))) for mesh in looks]
+    looks = [mesh if mesh.colors is not None else baked(mesh, ROOM_LIGHT) for mesh in looks]
     return looks, [Mesh(solid.vertices, solid.faces) for solid in solids]
 
 
@@ -64,11 +63,11 @@ def stairs_reach_m(room: Room, door: Door) -> float:
 @functools.cache
 def _finishes() -> dict[Kind, tuple[Material, Material]]:
     return {
-        "living": (paint("e6bf8e", planks()), paint("e9e4d6", fabric())),
-        "kitchen": (paint("e8e0d0", tiles()), paint("f5e6c0", fabric())),
+        "living": (paint("dfb98b", planks()), paint("e3ebe4", fabric())),
+        "kitchen": (paint("dcd3c3", tiles()), paint("fff3d6", fabric())),
         "study": (paint("b98a5e", planks()), paint("a9c2b0", stripes())),
-        "bedroom": (paint("d9cdbb", fabric()), paint("b7c6da", stripes())),
-        "hall": (paint("d3a672", planks()), paint("eed5c2", stripes())),
+        "bedroom": (paint("cfc2b0", fabric()), paint("b7c6da", stripes())),
+        "hall": (paint("d3a672", planks()), paint("f6e3d2", stripes())),
         "bathroom": (paint("8da3ab", tiles()), paint("dff0f0", tiles())),
     }
 
@@ -76,10 +75,6 @@ def _finishes() -> dict[Kind, tuple[Material, Material]]:
 def _block(rect: Rect, low: float, high: float, material: Material = shapes.PLAIN) -> Mesh:
     x, z = rect.centre
     return shapes.box((rect.x1 - rect.x0, high - low, rect.z1 - rect.z0), (x, (low + high) / 2, z), material)
-
-
-def _shaded(mesh: Mesh, brightness: Floats) -> Mesh:
-    return replace(mesh, colors=np.column_stack([brightness, brightness, brightness, np.ones(len(brightness))]))
 
 
 def _stretches(room: Room, wall: Wall) -> Iterator[tuple[Spot, float, float, float]]:
@@ -125,7 +120,7 @@ def _floor(room: Room, material: Material, shadows: Sequence[Rect]) -> Mesh:
     vertices = np.column_stack([x, np.full(len(x), room.floor_m), z])
     normals = np.tile([0.0, 1.0, 0.0], (len(x), 1))
     floor = Mesh(vertices, shapes.grid_faces(len(zs), len(xs)), normals, vertices[:, ::2] / _TEXTURE_M, material)
-    return _shaded(floor, light)
+    return baked(floor, ROOM_LIGHT, light)
 
 
 def _distance(rect: Rect, x: Floats, z: Floats) -> Floats:
@@ -137,5 +132,5 @@ def _distance(rect: Rect, x: Floats, z: Floats) -> Floats:
 def _ceiling(room: Room) -> Mesh:
     """It faces down only, so a camera above the home sees through it."""
     outline, (x, z) = room.inside.grown(WALL_M), room.inside.centre
-    sheet = shapes.panel(outline.x1 - outline.x0, outline.z1 - outline.z0, (0, 0, 0), glow("ecebe6"))
+    sheet = shapes.panel(outline.x1 - outline.x0, outline.z1 - outline.z0, (0, 0, 0), glow("f4f3ef"))
     return shapes.moved(sheet, (x, room.ceiling_m, z), (90, 0, 0))

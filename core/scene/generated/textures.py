@@ -12,7 +12,7 @@ from clawback.core.scene.mesh import Material, Texture
 
 
 def rgb(colour: str) -> Floats:
-    return np.array(list(bytes.fromhex(colour))) / 255
+    return np.array([byte / 255 for byte in bytes.fromhex(colour)])
 
 
 def paint(colour: str, texture: Texture | None = None) -> Material:
@@ -83,7 +83,7 @@ def _mix(first: Floats, second: Floats, share: ArrayLike) -> Floats:
 
 def _noise(seed: int, size: int, rows: int, columns: int) -> Floats:
     """A square of values from 0 to 1, eased between those of a random grid that wraps around."""
-    image = np.random.default_rng(seed).random((rows, columns))
+    image: Floats = np.random.default_rng(seed).random((rows, columns))
     for cells in (rows, columns):
         cell, share = np.divmod(np.arange(size) * cells, size)
         eased = (share / size) * (share / size) * (3 - 2 * share / size)
