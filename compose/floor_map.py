@@ -43,7 +43,7 @@ class MapWindow:
         """Those of the (N, corners, 2) shapes whose bounds reach into the window."""
         far_m = self.corner_m + np.array([1.0, self.aspect]) * self.span_m
         inside = (shapes_m.max(axis=1) >= self.corner_m) & (shapes_m.min(axis=1) <= far_m)
-        return shapes_m[inside.all(axis=1)]
+        return shapes_m[np.flatnonzero(inside.all(axis=1))]
 
     @property
     def scale_bar_m(self) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 
 from clawback.core.errors import ClawbackError
+from clawback.core.files import digest, sha256_file
 from clawback.core.store import EGO_VIDEO, EXO_VIDEO, Recording
 from clawback.render.frames import drawn_digest
 from clawback.render.video import is_ours, probe, read_stamp, read_video
@@ -34,13 +35,16 @@ class Footage:
     ego: Clip
     exo: Clip
 
+    def digest(self) -> str:
+        return digest(sha256_file(self.ego.path), sha256_file(self.exo.path))
+
     def views(self) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
         return zip(self.ego.frames(), self.exo.frames(), strict=False)
 
 
 def find_footage(recording: Recording, folders: Iterable[Path]) -> tuple[Footage | None, list[str]]:
     """The first folder's pair of videos that can be used, and what is wrong with those before it."""
-    problems = []
+    problems: list[str] = []
     for folder in dict.fromkeys(folders):
         if any((folder / name).exists() for name in VIEW_FILES.values()):
             try:

@@ -151,7 +151,7 @@ def timeline(story: Story) -> Image.Image:
         right = TRACK.right if last == story.frame_count else track_x(story, last) - gap_px
         image.paste(colour, (left, top, min(max(right, left + least_px), TRACK.right), top + _LANE_PX - 3))
 
-    for lane, (kind, label) in enumerate({"step": "Steps", **LANE_LABELS}.items()):
+    for lane, (kind, label) in enumerate([("step", "Steps"), *LANE_LABELS.items()]):
         box = Box(theme.MARGIN, TRACK.top - 1 + lane * _LANE_PX, 96, 15)
         write(image, label, box, Style(11, 600), theme.LANE_COLOURS.get(kind, theme.MUTED))
         if kind in story.unknown:

@@ -3,6 +3,7 @@
 The timeline is `frame`, in the recording's frames, with -1 for the reset.
 """
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,12 +23,14 @@ from clawback.core.scene.mesh_files import load_meshes
 from clawback.core.scene.skeleton import LINK_NAMES
 from clawback.core.state import RESET_FRAME, Poses
 from clawback.core.store import Recording
+from clawback.render.soup import unit
 from clawback.render.textures import decode_texture
 from clawback.replay.score import score_recording
 
 try:
     import rerun as rr
     import rerun.blueprint as rrb
+    from rerun.error_utils import RerunWarning
 except ModuleNotFoundError:
     raise MissingError("The Rerun export needs rerun-sdk. Install it with `pip install 'clawback[rerun]'`.") from None
 
@@ -37,7 +40,8 @@ _LARGEST_TEXTURE_PX = 256  # Rerun stores textures uncompressed, once for each m
 
 
 def write_rerun(recording: Recording, assets: Assets, path: Path) -> Path:
-    with atomic_path(path) as temporary:
+    # Rerun only warns of data that it cannot take, and leaves it out.
+    with atomic_path(path) as temporary, warnings.catch_warnings(action="error", category=RerunWarning):
         temporary.touch()  # Rerun reports an unwritable file less clearly than Python does.
         with rr.RecordingStream("clawback", recording_id=recording.content_digest) as stream:
             stream.save(temporary, default_blueprint=_blueprint())
@@ -124,8 +128,7 @@ def _normals(mesh: Mesh) -> Floats:
     first, second, third = mesh.vertices[mesh.faces.T]
     sums = np.zeros_like(mesh.vertices)
     np.add.at(sums, mesh.faces, np.cross(second - first, third - first)[:, None])
-    normals: Floats = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-20)
-    return normals
+    return unit(sums)
 
 
 def _pixels(texture: Texture, origin: Path) -> Pixels:

@@ -82,8 +82,8 @@ class Screen:
         floor.draw_white(_walker(heading), x - _WALKER_PX // 2, y - _WALKER_PX // 2)
 
     def show_closing_card(self) -> None:
-        rgb = av.VideoFrame.from_ndarray(self._packed, "yuv420p").to_image(src_colorspace="ITU709")
-        views = rgb.crop((theme.VIEWS.left, theme.VIEWS.top, theme.VIEWS.right, theme.VIEWS.bottom))
+        rgb = av.VideoFrame.from_ndarray(self._packed, "yuv420p").to_ndarray(format="rgb24", src_colorspace="ITU709")
+        views = Image.fromarray(rgb).crop((theme.VIEWS.left, theme.VIEWS.top, theme.VIEWS.right, theme.VIEWS.bottom))
         self._show(panels.closing_card(self._story, views), theme.VIEWS)
 
     def _show(self, image: Image.Image, box: Box) -> None:

@@ -1,5 +1,6 @@
 """An episode's page."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -72,24 +73,22 @@ def episode_page(
 
 
 def _units(window: MapWindow, points_m: Floats) -> list[list[int]]:
-    units: list[list[int]] = window.to_px(points_m, _MAP_SIDE).round().astype(int).tolist()
-    return units
+    """A flat row for each point or shape."""
+    units = window.to_px(points_m, _MAP_SIDE).round().astype(int)
+    rows: list[list[int]] = units.reshape(len(units), math.prod(units.shape[1:])).tolist()
+    return rows
 
 
 def _map(story: Story, window: MapWindow) -> _Map:
-    def outline(shapes_m: Floats | None, ending: str) -> str:
-        shapes = [] if shapes_m is None else window.visible(shapes_m)
-        rows = _units(window, shapes.reshape(-1, 2)) if len(shapes) else []
-        count = len(rows) // max(len(shapes), 1)
-        return "".join(
-            f"{'L' if index % count else 'M'}{x} {y}{ending if index % count == count - 1 else ''}"
-            for index, (x, y) in enumerate(rows)
-        )
+    def outline(shapes_m: Floats, ending: str) -> str:
+        corners = window.visible(shapes_m)
+        pattern = "M{} {}" + "L{} {}" * (corners.shape[1] - 1) + ending
+        return "".join(pattern.format(*row) for row in _units(window, corners))
 
     placed = [(mark.lane, _units(window, mark.point_m[None])[0]) for mark in story.marks if mark.point_m is not None]
     return _Map(
-        furniture=outline(story.plan and story.plan.footprints, "Z"),
-        walls=outline(story.plan and story.plan.walls, ""),
+        furniture=outline(story.plan.footprints, "Z") if story.plan else "",
+        walls=outline(story.plan.walls, "") if story.plan else "",
         goals=outline(story.goals_m, "Z"),
         marks=[(lane, x, y) for lane, (x, y) in placed],
         bar_m=window.scale_bar_m,

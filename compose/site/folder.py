@@ -71,7 +71,7 @@ def write_episode(
     with_images: bool,
 ) -> tuple[Page, bool]:
     """Returns the page, and whether it had to be written. `footage` is already in `folder`."""
-    clips = footage and [sha256_file(clip.path) for clip in (footage.ego, footage.exo)]
+    clips = footage and footage.digest()
     inputs = digest(design_digest(), recording.content_digest, score.to_json(), verification, clips, with_images)
     earlier = _read_receipt(folder)
     if earlier and earlier.inputs_digest == inputs and earlier.intact(folder):

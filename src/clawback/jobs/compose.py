@@ -12,7 +12,7 @@ from clawback.compose.reasoning import DESIGN_VERSION, Pacing, reasoning_frames
 from clawback.compose.screen import View, fitted
 from clawback.compose.story import tell
 from clawback.core.errors import MissingError, UsageError
-from clawback.core.files import digest, sha256_file
+from clawback.core.files import digest
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import REASONING_VIDEO, Recording
 from clawback.jobs.sources import (
@@ -92,8 +92,8 @@ def _compose_one(source: Source, request: _Request) -> Composed:
     recording = open_source(source, request.assets)
     footage, problems = find_footage(recording, folders)
     score = score_to_show(entry_of(source, request.rules, request.assets), recording)
-    clips = footage and [sha256_file(clip.path) for clip in (footage.ego, footage.exo)]
-    settings = digest(DESIGN_VERSION, request.pacing.hold_s, repr(request.encoding), score.to_json(), clips or VERSION)
+    views_digest = footage.digest() if footage else VERSION
+    settings = digest(DESIGN_VERSION, request.pacing.hold_s, repr(request.encoding), score.to_json(), views_digest)
     stamp = Stamp(kind="reasoning", content_digest=recording.content_digest, settings_digest=settings)
     up_to_date = not request.force and read_stamp(target) == stamp
     if not up_to_date:
@@ -103,7 +103,7 @@ def _compose_one(source: Source, request: _Request) -> Composed:
         with write_video(target, theme.SIZE, story.fps, stamp, request.encoding, request.threads) as writer:
             for frame in reasoning_frames(story, views, recording.image, request.pacing):
                 writer.write(frame)
-    return Composed(target, footage and footage.ego.path.parent, up_to_date, tuple(problems))
+    return Composed(target, footage.ego.path.parent if footage else None, up_to_date, tuple(problems))
 
 
 def _rendered_views(

@@ -73,7 +73,7 @@ def report(
     reported = {outcome.name: _or_unreadable(outcome, by_name[outcome.name]) for outcome in outcomes}
     runs = summarise([each.entry for each in reported.values()], plans)
     pages = {each.entry.folder: each.page for each in reported.values() if each.page}
-    write_if_changed(request.output / PAGE_FILE, index_page(runs, pages).encode())
+    write_if_changed(request.output / PAGE_FILE, index_page(runs, pages).encode(errors="replace"))
     write_static_files(request.output)
     if not any(isinstance(outcome.error, LostError | NotRunError) for outcome in outcomes):
         remove_other_episodes(request.output, {page.slug for page in pages.values()})
@@ -98,7 +98,7 @@ def _report_one(source: Source, request: _Request) -> _Reported:
     recording = open_source(source, request.assets)
     score = score_to_show(entry, recording)
     saved = saved_verification(source.folder, recording.content_digest)
-    verification = saved and Verified(saved.verdict, saved.reason)
+    verification = Verified(saved.verdict, saved.reason) if saved else None
     folder = episode_folder(request.output, recording)
     try:
         footage, problem = _footage(source, recording, folder, request), None
