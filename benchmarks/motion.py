@@ -34,9 +34,11 @@ def measure(scratch: Path) -> Iterator[Row]:
     motion = LearnedMotion(load_model(find_weights(_write_random_weights(scratch)), "cpu"))
     cold, *_ = _time_chunks(motion)
     theirs = baseline("motion", 1.76)
-    yield Row("one motion chunk", _median(_time_chunks(motion)), cold, theirs, "in process; cold loads the skill")
+    warm = _median(_time_chunks(motion))
+    yield Row("one motion chunk", warm, cold, theirs, f"CPU {warm.cpu_seconds:.2f} s; cold loads the skill")
     with mock.patch.dict(os.environ, CLAWBACK_THREADS="1"):
-        yield Row("one motion chunk, on one core", _median(_time_chunks(motion)), None, theirs, "as in a full batch")
+        warm = _median(_time_chunks(motion))
+    yield Row("one motion chunk, on one core", warm, None, theirs, f"CPU {warm.cpu_seconds:.2f} s; as in a full batch")
 
 
 def _time_chunks(motion: LearnedMotion) -> list[Timing]:

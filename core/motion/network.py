@@ -115,7 +115,8 @@ class SkillNetwork:
         for block, control, link in zip(self.base.blocks, self._blocks, self._links, strict=True):
             pending = helper.submit(block, tokens, tick) if helper else None
             steering = link(control(tokens + embedding, tick))
-            tokens = steering + (pending.result() if pending else block(tokens, tick))
+            # On a busy machine the helper may not have started yet, and waiting for it would cost more than the work.
+            tokens = steering + (pending.result() if pending and not pending.cancel() else block(tokens, tick))
         return self.base.decode(tokens, tick)
 
     def sample(self, history: Tensor, noise: Tensor, condition: Sequence[float], helper: Executor | None) -> Tensor:
