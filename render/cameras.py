@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
@@ -51,7 +50,7 @@ def inverse(rigid: Floats) -> Floats:
     return result
 
 
-def look_along(eye: Floats, direction: ArrayLike, up: ArrayLike) -> Floats:
+def look_along(eye: Floats, direction: Floats, up: Floats) -> Floats:
     """(T, 4, 4) world from camera."""
     back = -unit(np.broadcast_to(direction, eye.shape))
     right = np.cross(up, back)

@@ -13,7 +13,7 @@ from clawback.render.compiled import compiled
 
 # A wedge's quadric: the upper triangle of a 4x4 form for lengths (shape and texture), another for shading, the weight,
 # and then the summed plane of each attribute.
-_SHADING, _WEIGHT, _PLANES = 10, 20, 21
+_LENGTHS, _SHADING, _WEIGHT, _PLANES = 0, 10, 20, 21
 _TEXTURE_ATTRIBUTES = 2
 _SHADING_SHARE = 0.03  # A change of shading counts as this share of the area that it covers.
 _PLANE_SHARE = 0.3  # The mean error can hide a small face among large ones, so the worst plane counts too.
@@ -37,9 +37,9 @@ class State(NamedTuple):
 
 def start(values: Floats, surface: Ints, point: Ints, faces: Ints, border: Bools, locked: Bools) -> State:
     """`border` marks each corner whose edge to the next has no face of the same chart on its other side."""
-    corners = faces.astype(np.int32).ravel()
+    corners, point = faces.astype(np.int64).ravel(), point.astype(np.int64)
     quadrics = np.zeros((len(values), _PLANES + 4 * (values.shape[1] - 3)))
-    head, scratch = np.full(len(locked), -1, np.int32), np.zeros((4, _MAX_FAN), np.int32)
+    head, scratch = np.full(len(locked), -1, np.int64), np.zeros((4, _MAX_FAN), np.int64)
     state = State(
         values, surface, point, corners, corners.copy(), head, locked, np.zeros(len(locked)), quadrics, scratch
     )
@@ -76,9 +76,9 @@ def measure(
     for corner in range(len(corners)):
         face = corner - corner % 3
         a, b, c = (
-            np.int64(corners[corner]),
-            np.int64(corners[face + (corner + 1) % 3]),
-            np.int64(corners[face + (corner + 2) % 3]),
+            corners[corner],
+            corners[face + (corner + 1) % 3],
+            corners[face + (corner + 2) % 3],
         )
         following[corner], head[point[a]] = head[point[a]], corner
         here, ab, ac = (values[a, 0], values[a, 1], values[a, 2]), _edge(values, a, b), _edge(values, a, c)
@@ -86,9 +86,9 @@ def measure(
         squared = _dot(normal, normal)
         if squared <= 1e-14 * (_dot(ab, ab) + _dot(ac, ac)) ** 2:
             continue
-        weight, lengths = squared**0.25, np.int64(0)
+        weight = squared**0.25
         quadrics[a, _WEIGHT] += weight
-        _add_plane(quadrics, a, lengths, normal[0], normal[1], normal[2], -_dot(normal, here), weight / squared)
+        _add_plane(quadrics, a, _LENGTHS, normal[0], normal[1], normal[2], -_dot(normal, here), weight / squared)
         towards_b, towards_c = _cross(ac, normal), _cross(normal, ab)
         for index in range(values.shape[1] - 3):
             value = values[a, 3 + index]
@@ -97,14 +97,14 @@ def measure(
             y = rise_b * towards_b[1] + rise_c * towards_c[1]
             z = rise_b * towards_b[2] + rise_c * towards_c[2]
             plane = (x, y, z, value - _dot((x, y, z), here))
-            _add_plane(quadrics, a, 0 if index < _TEXTURE_ATTRIBUTES else _SHADING, x, y, z, plane[3], weight)
+            _add_plane(quadrics, a, _LENGTHS if index < _TEXTURE_ATTRIBUTES else _SHADING, x, y, z, plane[3], weight)
             for term in range(4):
                 quadrics[a, _PLANES + 4 * index + term] += weight * plane[term]
         if border[corner]:
             x, y, z = towards_c
             firmness = _BORDER_WEIGHT * max(weight, _dot(ab, ab) ** 0.5) / _dot(towards_c, towards_c)
             for end in (a, b):
-                _add_plane(quadrics, end, lengths, x, y, z, -_dot(towards_c, here), firmness)
+                _add_plane(quadrics, end, _LENGTHS, x, y, z, -_dot(towards_c, here), firmness)
 
 
 @compiled
@@ -123,7 +123,7 @@ def _error(values: Floats, quadrics: Floats, wedge: int, target: int, shading_ar
             + z * quadrics[wedge, at + 2]
             + quadrics[wedge, at + 3]
         )
-        total += value * (value * weight - 2 * expected) * (1.0 if index < _TEXTURE_ATTRIBUTES else shading_area)
+        total += value * (value * weight - 2 * expected) * (1._LENGTHS if index < _TEXTURE_ATTRIBUTES else shading_area)
     return total / weight if weight > 0 else 0.0
 
 
@@ -147,7 +147,7 @@ def _gather(corners: Ints, following: Ints, head: Ints, source: int, fan: Ints) 
 @compiled
 def _others(corners: Ints, corner: int) -> tuple[int, int]:
     face = corner - corner % 3
-    return np.int64(corners[face + (corner + 1) % 3]), np.int64(corners[face + (corner + 2) % 3])
+    return corners[face + (corner + 1) % 3], corners[face + (corner + 2) % 3]
 
 
 @compiled
@@ -155,7 +155,7 @@ def _shape_error(values: Floats, point: Ints, corners: Ints, fan: Ints, count: i
     """Moving a fan's centre to `target`: infinite if a face would fold over."""
     worst = 0.0
     for index in range(count):
-        a, (b, c) = np.int64(corners[fan[index]]), _others(corners, fan[index])
+        a, (b, c) = corners[fan[index]], _others(corners, fan[index])
         if point[b] != point[target] and point[c] != point[target]:
             old = _cross(_edge(values, a, b), _edge(values, a, c))
             new = _cross(_edge(values, target, b), _edge(values, target, c))
@@ -186,10 +186,10 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
     for source in order:
         if locked[source] or floor[source] > limit:
             continue
-        count = _gather(corners, following, head, np.int64(source), fan)
+        count = _gather(corners, following, head, source, fan)
         area = 0.0
         for index in range(count):
-            a, (b, c) = np.int64(corners[fan[index]]), _others(corners, fan[index])
+            a, (b, c) = corners[fan[index]], _others(corners, fan[index])
             normal = _cross(_edge(values, a, b), _edge(values, a, c))
             area += shading * _SHADING_SHARE * _dot(normal, normal) ** 0.5 / 2
         least, shortest, best = _NEVER, _NEVER, -1
@@ -198,15 +198,15 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
             length = _spokes(values, corners, fan, count, neighbour)
             if length >= shortest:
                 continue
-            far_count = _gather(corners, following, head, np.int64(point[neighbour]), far_fan)
+            far_count = _gather(corners, following, head, point[neighbour], far_fan)
             error = 0.0 if far_count else _NEVER
             for near in range(count):
-                wedge, fit, tried = np.int64(corners[fan[near]]), _NEVER, -1
+                wedge, fit, tried = corners[fan[near]], _NEVER, -1
                 if near and wedge == corners[fan[near - 1]]:
                     mapped[near] = mapped[near - 1]
                     continue
                 for far in range(far_count):
-                    target = np.int64(corners[far_fan[far]])
+                    target = corners[far_fan[far]]
                     if target != tried and surface[target] == surface[wedge]:
                         tried, trial = target, _error(values, quadrics, wedge, target, area)
                         if trial < fit:

@@ -55,7 +55,7 @@ def _context() -> moderngl.Context:
     cause = "EGL found no device"
     for options in [{}] if sys.platform == "darwin" else map(_egl_options, _candidates()):
         try:
-            context = moderngl.create_context(330, standalone=True, **options)
+            context = moderngl.create_context(330, standalone=True, **options)  # type: ignore[arg-type]
         except Exception as error:  # noqa: BLE001 - glcontext raises plain Exception
             cause = f"EGL gave no OpenGL 3.3 context ({error})"
         else:
@@ -79,12 +79,14 @@ def choose_devices(devices: list[Device], wanted: str, cuda_visible: str | None)
     gpus = nvidia or [each for each in devices if not each.software]
     software = [each for each in devices if each.software]
     if not wanted:
-        return (cuda or gpus) + software
+        return software + gpus if cuda_visible in ("", "-1") else (cuda or gpus) + software
     if not gpus:
         if software:
             logging.getLogger(__name__).warning("EGL finds no GPU, so device %s is rendering on the CPU.", wanted)
         return software
     visible = [name.strip() for name in (cuda_visible or "").split(",")]
+    if len(cuda) == len(visible) == 1 and visible[0].startswith(("GPU-", "MIG-")):
+        return cuda
     if cuda and wanted in visible:
         return _numbered(cuda, str(visible.index(wanted)), wanted)
     return _numbered(cuda if cuda and cuda_visible is None else gpus, wanted, wanted)

@@ -110,7 +110,7 @@ def _borders(soup: Soup) -> Bools:
     normals = np.repeat(unit(np.cross(second - first, third - first)), 3, axis=0)
     charted = distinct_rows(np.delete(soup.vertices, NORMAL, axis=1))[1]
     edge, unpaired = _edges(charted[soup.faces])
-    folded = sum(np.bincount(edge, column) ** 2 for column in normals.T) < 0.25
+    folded = np.linalg.norm([np.bincount(edge, column) for column in normals.T], axis=0) < 0.5
     return np.asarray((unpaired | folded[edge]) & _edges(soup.faces)[1])
 
 

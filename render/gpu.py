@@ -161,7 +161,7 @@ class Canvas:
                 context.front_face, was_mirrored = "ccw" if mirrored else "cw", mirrored  # The image is upside down.
             if blend:
                 goal, rest = moderngl.ONE if placement[1, 3, 3] else moderngl.ZERO, moderngl.ONE_MINUS_SRC_ALPHA
-                context.blend_func = moderngl.SRC_ALPHA, rest, goal, rest
+                context.blend_func = moderngl.SRC_ALPHA, rest, goal, rest  # type: ignore[assignment]
             for each, first, count in detail.blended if blend else detail.solid:
                 if each.double_sided is not double_sided:
                     double_sided = each.double_sided

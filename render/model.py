@@ -51,7 +51,8 @@ def object_asset(path: Path, longest_m: float, simplified: bool) -> Asset:
     """In the file's frame. `longest_m` is the longest side of its largest instance, and bounds its textures."""
     side = 1 << (int(np.clip(longest_m * _TEXELS_PER_M, *_OBJECT_TEXTURE_SIDES)) - 1).bit_length()
     small = bool(longest_m < _ROOM_SIZED_M)
-    return _file_asset(path, side, ["object", simplified, small], lambda *both: object_parts(*both, simplified, small))
+    parts = functools.partial(object_parts, simplified=simplified, seen_from_outside=small)
+    return _file_asset(path, side, ["object", simplified, small], parts)
 
 
 def stage_asset(stage: Instance, simplified: bool) -> Asset:

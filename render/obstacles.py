@@ -36,7 +36,7 @@ class Obstacles:
                 points, triangles = _coarse(load(asset), piece, _TOLERANCE_M / world.scale[index])
                 transform = first[index] @ world.local_from_model[index]
                 vertices.append(points @ transform[:3, :3].T + transform[:3, 3])
-                faces.append(triangles + count)
+                faces.append(triangles.astype(np.int64) + count)
                 count += len(points)
         self._vertices, self._faces = np.concatenate(vertices), np.concatenate(faces)
         self._tree = igl.AABB()
@@ -48,7 +48,8 @@ class Obstacles:
         """How far each ray goes before it hits something; infinite if that is out of reach."""
         if not len(self._faces):
             return np.full(directions.shape[:-1], np.inf)
-        rays = (np.broadcast_to(each, directions.shape).reshape(-1, 3) for each in (origins, unit(directions)))
+        # Copied, because libigl ignores strides.
+        rays = (np.broadcast_to(each, directions.shape).reshape(-1, 3).copy() for each in (origins, unit(directions)))
         face, distance, _ = self._tree.intersect_ray_first(self._vertices, self._faces, *rays, self._reach_m)
         return np.where(face >= 0, distance, np.inf).reshape(directions.shape[:-1])
 
@@ -56,5 +57,5 @@ class Obstacles:
 def _coarse(model: Model, piece: int, tolerance: float) -> tuple[Floats, Ints]:
     level = np.flatnonzero((model.levels[:, 0] == piece) & (model.levels[:, 1] <= tolerance))[-1]
     draws = model.draws[model.draws[:, 0] == level]
-    indices = model.indices[draws[0, 2] : draws[-1, 2] + draws[-1, 3]].astype(np.int64)
+    indices = model.indices[draws[0, 2] : draws[-1, 2] + draws[-1, 3]]
     return model.vertices["position"][indices.min() : indices.max() + 1], (indices - indices.min()).reshape(-1, 3)

@@ -25,7 +25,7 @@ def distinct_images(meshes: Sequence[Mesh]) -> tuple[list[bytes | memoryview], l
 
 def decode_texture(data: bytes | memoryview, max_side: int, origin: Path) -> Pixels:
     """(height, width, 4) RGBA, top row first, halved until neither side is longer than `max_side`."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     encoded = bytes(data)
     try:
@@ -40,7 +40,7 @@ def decode_texture(data: bytes | memoryview, max_side: int, origin: Path) -> Pix
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image = image.convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is not PNG, JPEG, WebP, KTX2 or Basis" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "it is not PNG, JPEG, WebP, KTX2 or Basis" if isinstance(error, UnidentifiedImageError) else error
         raise ClawbackError(f"Cannot decode a texture of {origin}: {cause}. Export the mesh again.") from None
     if (factor := 1 << ((max(image.size) - 1) // max_side).bit_length()) > 1:
         # Band by band, since Pillow would otherwise blacken the colour of transparent texels.

@@ -73,7 +73,7 @@ class Yuv420:
             frame = wrap(image, "rgba" if image.shape[2] == 4 else "rgb24")
         width, height = size or (frame.width, frame.height)
         return self._reformatter.reformat(
-            frame, width, height, "yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", threads=1
+            frame, width, height, "yuv420p", dst_colorspace=_BT709, dst_color_range=_LIMITED_RANGE, threads=1
         )
 
 

@@ -27,7 +27,6 @@ class Viewport:
         with current() as context:
             self._canvas = Canvas(context, lens.size)
         self._goal = np.isin(world.owner, goals)
-        self._stage = world.owner == 0
         self._world_from_local = world.world_from_local.copy()
         self._local_from_world = inverse(self._world_from_local)
         self._corners = np.ascontiguousarray((self._world_from_local @ world.local_corners).transpose(1, 2, 0))
@@ -35,7 +34,7 @@ class Viewport:
 
     def forget(self) -> None:
         """Make the next view independent of those before it."""
-        self._likely = self._stage | (self._world.owner == BODY)
+        self._likely = (self._world.owner == 0) | (self._world.owner == BODY)
 
     def draw(self, world_from_moving: Floats, clip_from_world: Floats) -> Pixels:
         """(height, width, 4): RGB, and how much of each pixel is a goal."""
@@ -84,12 +83,12 @@ class Viewport:
     def _draw_solids(
         self, context: moderngl.Context, boxes: Footprints, chosen: Bools, clip_from_world: Floats
     ) -> list[Item]:
-        """Near things first and the stage last, so that little is shaded twice."""
+        """Near things first, so that little is shaded twice."""
         if not chosen.any():
             return []
         world = self._world
         units, distance = boxes.index[chosen], boxes.distance_m[chosen]
-        order = np.lexsort((distance, self._stage[units]))
+        order = np.argsort(distance, kind="stable")
         units, distance = units[order], distance[order]
 
         world_from_local = self._world_from_local[units]

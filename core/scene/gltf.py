@@ -88,17 +88,17 @@ def _local(node: schema.Node) -> Floats:
 def _compose(translation: Floats, rotation_xyzw: Floats, scale: Floats) -> Floats:
     length = np.linalg.norm(rotation_xyzw)
     unit = rotation_xyzw / length if length else np.array(quaternion.IDENTITY)
-    return quaternion.to_transform(translation, unit) * np.append(scale, 1.0)
+    return np.asarray(quaternion.to_transform(translation, unit) * np.append(scale, 1.0))
 
 
 def _copies(file: GltfFile, node: schema.Node) -> Iterator[Floats]:
     attributes = node.extensions.instancing.attributes if node.extensions and node.extensions.instancing else {}
-    defaults = {"TRANSLATION": (0.0, 0.0, 0.0), "ROTATION": quaternion.IDENTITY, "SCALE": (1.0, 1.0, 1.0)}
+    defaults = {"TRANSLATION": np.zeros(3), "ROTATION": quaternion.IDENTITY, "SCALE": np.ones(3)}
     given = {name: file.floats(attributes[name], (len(defaults[name]),)) for name in defaults if name in attributes}
     if not given:
         yield np.eye(4)
     for row in range(min(map(len, given.values()), default=0)):
-        yield _compose(*(given[name][row] if name in given else np.array(value) for name, value in defaults.items()))
+        yield _compose(*(given[name][row] if name in given else value for name, value in defaults.items()))
 
 
 def _within_limits(file: GltfFile, placements: Iterator[tuple[int, Floats]]) -> list[tuple[int, Floats]]:
@@ -178,7 +178,7 @@ def _faces(file: GltfFile, primitive: schema.Primitive, vertex_count: int) -> In
 
 def _transform_uv(uv: Floats, transform: schema.TextureTransform) -> Floats:
     cos, sin = math.cos(transform.rotation), math.sin(transform.rotation)
-    return ((uv * transform.scale) @ np.array([[cos, -sin], [sin, cos]]) + transform.offset).astype(np.float32)
+    return np.asarray((uv * transform.scale) @ np.array([[cos, -sin], [sin, cos]]) + transform.offset, np.float32)
 
 
 def _material(file: GltfFile, index: int) -> tuple[Material, schema.TextureInfo | None]:

@@ -56,7 +56,10 @@ def external_files(path: Path) -> tuple[Path, ...]:
     found = validate(schema.References, parse_json(text, path), path)
     uris = [(buffer.uri, False) for buffer in found.buffers] + [(image.uri, True) for image in found.images]
     files = (_resolve(path, uri, is_image=is_image) for uri, is_image in uris if uri and not uri.startswith("data:"))
-    return tuple(dict.fromkeys(files))
+    distinct = tuple(dict.fromkeys(files))
+    for file in distinct:
+        read_part(file, 0, 0)
+    return distinct
 
 
 def _read_json(path: Path) -> tuple[bytes, int | None]:
@@ -172,6 +175,6 @@ class GltfFile:
     @functools.cached_property
     def _binary_chunk(self) -> memoryview:
         chunk = memoryview(b"" if self._binary_start is None else read_part(self.path, self._binary_start))
-        if chunk[4:8] != b"BIN\0":
+        if bytes(chunk[4:8]) != b"BIN\0":
             raise invalid(self.path, "a buffer has no data")
         return chunk[8:]
