@@ -77,7 +77,7 @@ class ScriptedAgent:
     def _choose(self, here: Situation, notes: Notes, last: Action | None) -> Move:
         stopped = last if travel.was_blocked(notes, last, here) else None
         if notes.phase in ("close_in", "reach_sideways"):
-            return arrival.close_in(self._target, here, here.boxes[self._goals], notes, blocked=bool(stopped))
+            return self._close_in(here, notes, blocked=bool(stopped))
         if notes.seat is not None and notes.seat < len(self._seats):
             return self._take_seat(here, notes, notes.seat, stopped)
         if last and last.skill == "sit":
@@ -102,12 +102,14 @@ class ScriptedAgent:
         action, reason = travel.follow(self._terrain, here, routes.leg(here, route))
         if action.skill == "walk_forward" and self._is_littered(here, action.condition[1]):
             reason += " Something small and loose lies in the way, and I push through it."
-        return Move(action, notes, progress, self._aim(route), reason)
+        return Move(action, notes, progress, self._aim(route, notes), reason)
 
-    def _aim(self, route: Route) -> str:
+    def _aim(self, route: Route, notes: Notes) -> str:
         up, down = route.risers
         if up or down:
             return f"Take the steps {'up' if route.y[-1] > route.y[0] else 'down'}, then go on to the {self._target}."
+        if not notes.seen:
+            return f"Follow my route until the {self._target} comes into view."
         return f"Walk to the {self._target}" + (", to a side that I can sit on." if self._seats else ".")
 
     def _is_littered(self, here: Situation, metres: float) -> bool:
@@ -134,10 +136,14 @@ class ScriptedAgent:
             return Move(turn, notes, progress, f"Look at the {self._target}.", "I turn towards it to make sure.")
         if seat is not None:
             return self._take_seat(here, notes.entering("line_up", seat=seat), seat, None)
-        move = arrival.close_in(self._target, here, goals, notes.entering("close_in"), blocked=False)
-        if self._must_sit:
-            return replace(move, progress=f"{move.progress} I can reach no part of it that I could sit on.")
-        return move
+        return self._close_in(here, notes.entering("close_in"), blocked=False)
+
+    def _close_in(self, here: Situation, notes: Notes, *, blocked: bool) -> Move:
+        move = arrival.close_in(self._target, here, here.boxes[self._goals], notes, blocked=blocked)
+        if not self._must_sit:
+            return move
+        progress = f"{move.progress} I can reach no part of it that I could sit on."
+        return self._give_up(move.notes, progress) if move.action.is_stop else replace(move, progress=progress)
 
     def _take_seat(self, here: Situation, notes: Notes, index: int, stopped: Action | None) -> Move:
         seat = self._seats[index]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
-from pydantic import ValidationError
+from pydantic import NonNegativeInt, ValidationError
 
 from clawback.core.actions import Action
 from clawback.core.arrays import Floats, Vector
@@ -21,7 +21,7 @@ class Notes(Record):
     shortest_route_m: float | None = None
     seen: bool = False
     looked: bool = False
-    seat: int | None = None
+    seat: NonNegativeInt | None = None
     failed_seats: tuple[int, ...] = ()
     bumps: tuple[Vector, ...] = ()  # Places that the body could not walk into.
 

@@ -33,7 +33,7 @@ def follow(terrain: Terrain, here: Situation, leg: Leg) -> tuple[Action, str]:
         reason = f"The best line from here is {abs(leg.left_degrees):.0f} degrees to my {words.side(leg.left_degrees)}"
         return turn_towards(leg.left_degrees), f"{reason}, so I turn that way."
     rises = _ground_ahead(terrain, here) - here.floor_m
-    on_leg = _AHEAD_M - _TOES_M <= leg.length_m
+    on_leg = leg.length_m >= _AHEAD_M - _TOES_M
     up_m = _first(_AHEAD_M, on_leg & (rises > LEDGE_M) & (rises <= MAX_STEP_M))
     down_m = _first(_AHEAD_M, on_leg & (rises < -LEDGE_M) & (_AHEAD_M > _TOES_M))
     if up_m < _TOES_M + WALK_METRES["slow"]:

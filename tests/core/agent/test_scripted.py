@@ -210,6 +210,13 @@ def test_it_sits_on_the_free_side_of_a_bed_of_any_height(tmp_path, body, height)
     assert 1.2 < z < 1.7
 
 
+def test_it_says_so_when_a_goal_has_nowhere_to_sit(tmp_path, body):
+    played = play(*build(tmp_path, body, shell(), "bed", [block(3, 5, 0, 1.3, 0.1, 1.6)]))
+    assert played.gap < 0.2
+    assert "sit" not in played.skills
+    assert played.history[-1].plan.mid_level_goal == "Give up."
+
+
 def test_it_walks_around_what_is_not_on_its_map(tmp_path, body):
     mapped, _ = build(tmp_path / "map", body, shell(), "potted_plant", PLANT)
     real = build(tmp_path / "real", body, shell(), "potted_plant", PLANT, [block(3, 3.3, 0, 1.5, 0, 1.6)])
