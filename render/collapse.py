@@ -123,7 +123,7 @@ def _error(values: Floats, quadrics: Floats, wedge: int, target: int, shading_ar
             + z * quadrics[wedge, at + 2]
             + quadrics[wedge, at + 3]
         )
-        total += value * (value * weight - 2 * expected) * (1._LENGTHS if index < _TEXTURE_ATTRIBUTES else shading_area)
+        total += value * (value * weight - 2 * expected) * (1.0 if index < _TEXTURE_ATTRIBUTES else shading_area)
     return total / weight if weight > 0 else 0.0
 
 
