@@ -120,6 +120,29 @@ def test_a_hung_job_is_ended_with_what_it_started_and_its_log_says_where(tmp_pat
     wait_until(lambda: not running((tmp_path / "pid").read_text()))
 
 
+def test_a_crash_is_noticed_though_a_forked_child_lives_on():
+    def crash():
+        if not os.fork():
+            time.sleep(600)
+        os.abort()
+
+    assert "Aborted" in str(run_jobs(jobs(crash, int), ONE)[0].error)
+
+
+def test_a_file_that_a_job_leaves_open_is_flushed(tmp_path):
+    def write():
+        sys.log = (tmp_path / "log").open("w")
+        sys.log.write("kept")
+
+    run_jobs(jobs(write, int), ONE)
+    assert (tmp_path / "log").read_text() == "kept"
+
+
+def test_a_job_that_cannot_travel_is_a_usage_error():
+    with pytest.raises(UsageError, match="cannot be sent to a worker"):
+        run_jobs(jobs(partial(next, (n for n in ())), int), ONE)
+
+
 def test_reported_errors_keep_their_type_and_are_not_retried():
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "out/ego.mp4")
     corrupt, disk = run_jobs(jobs(raising(CorruptError("p", "body", "frames 0-3", "bad")), raising(full)), ONE)
@@ -200,8 +223,11 @@ class Answer:
     number: int
 
 def work():
-    pathlib.Path(f"{os.getpid()}.pid").touch()
-    time.sleep(float(sys.argv[1]))
+    try:
+        pathlib.Path(f"{os.getpid()}.pid").touch()
+        time.sleep(float(sys.argv[1]))
+    finally:
+        pathlib.Path(f"{os.getpid()}.tidied").touch()
     return Answer(42)
 
 print("started")
@@ -235,3 +261,4 @@ def test_workers_end_with_their_parent(tmp_path, number):
         parent.kill()
     wait_until(lambda: not any(running(path.stem) for path in tmp_path.glob("*.pid")))
     assert len(list(tmp_path.glob("*.pid"))) == 2
+    assert number != signal.SIGINT or len(list(tmp_path.glob("*.tidied"))) == 2

@@ -19,12 +19,10 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import cloudpickle
-
 from clawback.batch.job import Attempt, LostError
 from clawback.batch.machine import worker_environment
 from clawback.batch.options import BatchOptions
-from clawback.batch.worker import Worker, unpack
+from clawback.batch.worker import Worker, pickled, unpack
 from clawback.core.errors import ClawbackError, MissingError, PermanentError, UsageError
 
 try:
@@ -116,7 +114,7 @@ class RayRunner:
 
     def run(self, call: Callable[[], T], timeout_s: float) -> Attempt[T]:
         try:
-            task = self._task.remote(cloudpickle.dumps(call), timeout_s, self._share.cpus, *self._place)
+            task = self._task.remote(pickled(call), timeout_s, self._share.cpus, *self._place)
             if problem := self._wait(lambda: bool(ray.wait([task], timeout=1)[0])):
                 ray.cancel(task, force=True)
                 return Attempt(error=problem)

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import faulthandler
 import json
+import math
 import os
 import pickle
 import resource
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -24,12 +26,14 @@ from typing import IO, TypeVar, cast
 import cloudpickle
 
 from clawback.batch.job import Attempt, LostError, attempt
+from clawback.core.errors import UsageError
 
 T = TypeVar("T")
 
 MAX_JOBS = 1000  # A worker is replaced after this many jobs,
 MAX_GROWTH_BYTES = 1 << 30  # or once its memory has grown by this much since its first job.
 MAX_OUTPUT_BYTES = 1 << 20
+_POLL_S, _GRACE_S, _EXIT_S = 0.25, 2, 20
 _START = """
 import json, sys
 descriptor, sys.path[:], sys.argv[:] = json.loads(sys.stdin.readline())
@@ -48,7 +52,7 @@ class Worker:
         self._interrupted = False
 
     def run(self, call: Callable[[], T], timeout_s: float) -> Attempt[T]:
-        return unpack(*self.run_pickled(cloudpickle.dumps(call), timeout_s))
+        return unpack(*self.run_pickled(pickled(call), timeout_s))
 
     def run_pickled(self, call: bytes, timeout_s: float) -> tuple[bytes, str]:
         """The pickled attempt, and what the job printed."""
@@ -67,13 +71,23 @@ class Worker:
         with self._lock:
             self._interrupted = True
             if self._process:
-                self._process.signal(signal.SIGTERM)
+                self._process.interrupt()
 
     def close(self) -> None:
         with self._lock:
             process, self._process = self._process, None
         if process:
             process.close()
+
+
+def pickled(call: Callable[[], object]) -> bytes:
+    try:
+        data: bytes = cloudpickle.dumps(call)
+    except (pickle.PicklingError, TypeError) as error:
+        raise UsageError(
+            f"A job cannot be sent to a worker: {error}. Create that object inside your factory or function."
+        ) from None
+    return data
 
 
 def unpack(reply: bytes, output: str) -> Attempt[T]:
@@ -103,21 +117,30 @@ class _Process:
                 start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops its workers.
             )
             greeting = json.dumps([theirs.fileno(), list(map(str, sys.path)), sys.argv]).encode() + b"\n"
+        self._input, self._ended, self._patience = cast("IO[bytes]", self._child.stdin), False, math.inf
         with contextlib.suppress(BrokenPipeError):  # A worker that cannot start is reported by `exchange`.
-            cast("IO[bytes]", self._child.stdin).write(greeting)
+            self._input.write(greeting)
 
     def exchange(self, call: bytes, timeout_s: float) -> tuple[bytes, bool]:
         """The reply, and whether the process can take another job."""
-        try:
+        deadline = time.monotonic() + timeout_s
+        with contextlib.suppress(EOFError, OSError):
             self._connection.send_bytes(call)
-            if self._connection.poll(timeout_s):
+            # A process that the job forked would hold the connection open after the worker's death.
+            while not self._connection.poll(_POLL_S) and self._child.poll() is None:
+                if time.monotonic() > min(deadline, self._patience):
+                    self._signal(signal.SIGTERM)
+                    self._end(_GRACE_S)
+                    return _lost(f"It did not finish in {timeout_s:g} s. If it needs longer, raise --timeout."), False
+            if self._connection.poll():
                 reply = self._connection.recv_bytes()
                 return reply[1:], bool(reply[0])
-        except (EOFError, OSError):
-            return _lost(_cause_of_death(self._end())), False
-        self.signal(signal.SIGTERM)
-        self._end()
-        return _lost(f"It did not finish in {timeout_s:g} s. If it needs longer, raise --timeout."), False
+        return _lost(_cause_of_death(self._end(_GRACE_S))), False
+
+    def interrupt(self) -> None:
+        """Give the job a moment to remove its temporary files."""
+        self._patience = time.monotonic() + _GRACE_S
+        self._signal(signal.SIGINT)
 
     def take_output(self) -> str:
         size = self._output.seek(0, os.SEEK_END)
@@ -128,24 +151,24 @@ class _Process:
         self._output.truncate(0)
         return output
 
-    def signal(self, number: int) -> None:
-        if self._child.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, number)
-
     def close(self) -> None:
         self._connection.close()
-        if self._child.stdin:
-            self._child.stdin.close()
-        self._end()
+        self._end(_EXIT_S)
+        self._input.close()
         self._output.close()
 
-    def _end(self) -> int:
-        try:
-            return self._child.wait(2)
-        except subprocess.TimeoutExpired:
-            self.signal(signal.SIGKILL)
-            return self._child.wait()
+    def _end(self, wait_s: float) -> int:
+        """Wait for the worker to exit, then kill what is left of it and of the processes that it started."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(wait_s)
+        self._signal(signal.SIGKILL)
+        self._ended = True
+        return self._child.wait()
+
+    def _signal(self, number: int) -> None:
+        if not self._ended:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, number)
 
 
 def _cause_of_death(code: int) -> str:
@@ -158,6 +181,7 @@ def serve(descriptor: int) -> None:
     """The worker's side: answer jobs until the parent hangs up."""
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)  # A hung job's log then shows where it hung.
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -173,7 +197,6 @@ def serve(descriptor: int) -> None:
         worn = count == MAX_JOBS or _resident_bytes() - first_size > MAX_GROWTH_BYTES
         reusable = not worn and not isinstance(result.error, LostError)
         connection.send_bytes(bytes([reusable]) + (packed.value or pickle.dumps(packed)))
-    os._exit(0)  # Tearing down an interpreter that holds an engine and a GL context only costs time.
 
 
 def _die_with_parent() -> None:

@@ -1,7 +1,6 @@
 """The command line. A module here declares options and prints results; the work is in `clawback.jobs`."""
 
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -32,8 +31,7 @@ def build_app(command: str = "") -> typer.Typer:
     )
     app.callback()(_root)
     for name in [command] if command in MODULES and command not in ("importing", "prepare_hssd") else MODULES:
-        if importlib.util.find_spec(f"clawback.cli.{name}"):
-            importlib.import_module(f"clawback.cli.{name}").register(app)
+        importlib.import_module(f"clawback.cli.{name}").register(app)
     return app
 
 
