@@ -13,8 +13,8 @@ from clawback.render.soup import SURFACE, Level, Soup
 from clawback.render.textures import distinct_images
 
 WRAPS = get_args(Wrap)
-BODY_COLOR = (0.38, 0.92, 1.0, 1.0)
-PELVIS_COLOR = (0.2, 0.55, 0.6, 1.0)
+BODY_COLOR = (0.33, 0.9, 1.0, 1.0)
+PELVIS_COLOR = (0.17, 0.47, 0.52, 1.0)
 
 _CELL_M = 3.0
 _MAX_CELLS_ACROSS = 32

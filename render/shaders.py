@@ -16,7 +16,7 @@ AMBIENT_CUBE = (
 )
 
 _VERTEX = """
-uniform mat4 placement[2];  // Clip from model; then world from model for normals, with the goal flag in its corner.
+uniform mat4 placement[2];  // Clip from model; then world from model for normals, and (gain, 0, 0, goal flag).
 in vec3 position;
 in vec2 uv;
 in vec4 normal;
@@ -36,8 +36,9 @@ void main() {
     gl_Position = placement[0] * vec4(position, 1.0);
     vec3 n = mat3(placement[1]) * (normal.xyz * 255.0 - 127.0);
     bool lit = dot(normal.xyz * 255.0 - 127.0, normal.xyz * 255.0 - 127.0) > 1.0;
-    front = lit ? color.rgb * light(n) : color.rgb;
-    back = lit ? color.rgb * light(-n) : color.rgb;
+    vec3 albedo = color.rgb * (1.0 + placement[1][3][0]);
+    front = lit ? albedo * light(n) : color.rgb;
+    back = lit ? albedo * light(-n) : color.rgb;
     texel = uv;
     opacity = color.a;
     goal = placement[1][3][3];

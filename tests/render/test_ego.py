@@ -9,10 +9,11 @@ from PIL import Image
 
 from clawback.core.scene.assets import find_assets
 from clawback.render import world
-from clawback.render.cameras import ego_cameras
+from clawback.render.cameras import Lens, ego_cameras
 from clawback.render.ego import EgoCamera
 from clawback.render.frames import ViewOptions, render_frames
 from clawback.render.video import read_video
+from clawback.render.viewport import Viewport
 
 
 @pytest.fixture
@@ -50,7 +51,19 @@ def test_images_and_cameras_line_up_with_habitat(episode, humanclaw, name):
 def test_target_pixels_are_habitats(imported, humanclaw, name):
     truth, ours = np.load(humanclaw / "truth" / name / "truth.npz")["target_pixels"], imported(name).target_pixels
     assert truth.max() >= 100 and ((ours >= 100) == (truth >= 100)).all()
-    assert (np.abs(ours - truth) <= 0.06 * truth + 3).all()
+    assert (np.abs(ours - truth) <= 0.06 * truth)[truth >= 100].all()
+
+
+@pytest.mark.parametrize("name", ["flat_ep1_tv", "house_ep0_tv"])
+def test_from_habitats_own_camera_the_counts_agree_to_a_few_pixels(episode, humanclaw, name):
+    recording, assets, _ = episode(name)
+    truth, lens = np.load(humanclaw / "truth" / name / "truth.npz"), Lens((448, 448))
+    loaded = world.open_world(assets, simplified=False)
+    with closing(Viewport(loaded, lens, [goal.other for goal in recording.header.world.goals])) as viewport:
+        for step in np.flatnonzero(truth["target_pixels"])[::4]:
+            moving = loaded.motion(recording.pose_before(int(recording.step_starts[step]))).world_from_moving[0]
+            pixels = viewport.draw(moving, lens.clip_from_world(truth["ego_camera_to_world"][step].astype(float)))
+            assert (pixels[..., 3] > 127).sum() == pytest.approx(truth["target_pixels"][step], abs=3, rel=0.002)
 
 
 def test_counting_alone_agrees_with_observing_whatever_came_before(episode):
