@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from clawback.core import quaternion
 from clawback.core.agent.scripted.relief import Grid, Relief, rasterise
@@ -20,7 +20,7 @@ HEADROOM_M = 1.8
 MAX_STEP_M = 0.26
 LEDGE_M = 0.05  # A change of height that an ordinary step does not clear.
 
-_VERSION = 3
+_VERSION = 4
 _NARROWEST_M, _TIGHT_M, _ROOMY_M = 0.2, 0.28, 0.52  # From the pelvis to the nearest obstacle.
 _MOVES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
 
@@ -96,18 +96,37 @@ def _survey(scene: Scene) -> dict[str, Array]:
     relief = rasterise(grid, [(0, stage), *solid_objects(scene, fixed)])
     spans = np.flatnonzero(relief.headroom_m() >= HEADROOM_M)
     links = _links(relief, spans)
+    spans, links = _only(~_on_roof(scene, relief.top_m[spans], links), spans, links)
     clearance, cost = _costs(relief, spans, links)
-    kept = np.flatnonzero(clearance >= _NARROWEST_M - 1e-6)
+    wide = clearance >= _NARROWEST_M - 1e-6
+    spans, links = _only(wide, spans, links)
     return {
         "corner": grid.corner,
         "cell_m": np.array(grid.cell_m),
         "shape": np.array([grid.columns, grid.rows]),
         "bottoms": relief.packed_bottoms,
         "tops": relief.packed_tops,
-        "spans": spans[kept],
-        "links": _numbering(kept, len(spans) + 1)[links[kept]],
-        "cost": cost[kept].astype(np.float32),
+        "spans": spans,
+        "links": links,
+        "cost": cost[wide].astype(np.float32),
     }
+
+
+def _only(kept: Bools, spans: Ints, links: Ints) -> tuple[Ints, Ints]:
+    return spans[kept], _numbering(np.flatnonzero(kept), len(spans) + 1)[links[kept]]
+
+
+def _on_roof(scene: Scene, y: Floats, links: Ints) -> Bools:
+    """Which nodes have no way down to the level of any object. They lead to no goal, and are often half of all."""
+    highest_m = max((instance.position[1] for instance in scene.instances[1:]), default=np.inf) + 2 * MAX_STEP_M
+    linked = links[:, :4] >= 0
+    sides = csr_array((np.ones(linked.sum(), np.int8), links[:, :4][linked], _row_starts(linked)), (len(y), len(y)))
+    _, regions = connected_components(sides, directed=False)
+    return ~np.isin(regions, regions[y <= highest_m])
+
+
+def _row_starts(linked: Bools) -> Ints:
+    return np.append(0, np.cumsum(linked.sum(axis=1))).astype(np.int32)
 
 
 def _numbering(chosen: Ints, count: int) -> Ints:
@@ -150,5 +169,4 @@ def _distance(graph: csr_array, sources: Bools, limit_m: float) -> Floats:
 def _graph(links: Ints, cost: Floats, cell_m: float) -> csr_array:
     linked = links >= 0
     weights = (cost[:, None] * (np.linalg.norm(_MOVES, axis=1) * cell_m))[linked]
-    starts = np.append(0, np.cumsum(linked.sum(axis=1))).astype(np.int32)
-    return csr_array((weights, links[linked], starts), shape=(len(links), len(links)))
+    return csr_array((weights, links[linked], _row_starts(linked)), shape=(len(links), len(links)))

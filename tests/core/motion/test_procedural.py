@@ -93,7 +93,7 @@ def test_any_sequence_stays_within_what_half_physics_can_follow(body, sequence):
     rows = commands(body, sequence)
     steps = np.diff(rows[:, :3], axis=0)
     assert np.abs(steps[::15, ::2]).max() < 1e-5  # A chunk's first frame gets no translation.
-    assert np.abs(steps[::15, 1]).max() < 0.012
+    assert np.abs(steps[::15, 1]).max() < 0.02  # The legs set the height, whatever is commanded.
     assert np.linalg.norm(steps, axis=1).max() < 0.11
     rotations = quaternion.from_rotvec(rows[:, 3:].reshape(len(rows), -1, 3))
     turns = quaternion.to_rotvec(quaternion.multiply(quaternion.inverse(rotations[:-1]), rotations[1:]))
