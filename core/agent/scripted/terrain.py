@@ -94,7 +94,7 @@ def _survey(scene: Scene) -> dict[str, Array]:
     grid = Grid.around(stage.reshape(-1, 3) if len(stage) else np.zeros((1, 3)))
     fixed = (index for index, instance in enumerate(scene.instances) if index and instance.motion != "DYNAMIC")
     relief = rasterise(grid, [(0, stage), *solid_objects(scene, fixed)])
-    spans = np.flatnonzero(relief.headroom_m() >= HEADROOM_M)
+    spans: Ints = np.flatnonzero(relief.headroom_m() >= HEADROOM_M)
     links = _links(relief, spans)
     spans, links = _only(~_on_roof(scene, relief.top_m[spans], links), spans, links)
     clearance, cost = _costs(relief, spans, links)

@@ -98,13 +98,10 @@ def _door_frame(door: Door) -> list[Mesh]:
 
 
 def _steps(room: Room, door: Door) -> Iterator[tuple[Spot, float, float]]:
-    """The back edge, depth and top of each step. The top one is a landing, twice as deep."""
+    """The back edge, depth and top of each step. The top one is a landing, which runs on into the doorway."""
     for step in range(STEPS if stairs_reach_m(room, door) else 0):
-        yield (
-            door.spot.moved(ahead=(step + 1) * RUN_M if step else 0),
-            RUN_M * (1 if step else 2),
-            door.sill_m - step * RISE_M,
-        )
+        back = (step + 1) * RUN_M if step else -WALL_M
+        yield door.spot.moved(ahead=back), (step + 2) * RUN_M - back, door.sill_m - step * RISE_M
 
 
 def _floor(room: Room, material: Material, shadows: Sequence[Rect]) -> Mesh:

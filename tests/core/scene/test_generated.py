@@ -1,6 +1,7 @@
 import io
 import itertools
 import json
+from random import Random
 
 import numpy as np
 import pytest
@@ -15,9 +16,11 @@ from clawback.core.motion.procedural import ProceduralMotion
 from clawback.core.physics.engines import open_simulator
 from clawback.core.scene.assets import Assets
 from clawback.core.scene.body import load_body
+from clawback.core.scene.collision import world_triangles
 from clawback.core.scene.dataset import load_scene
 from clawback.core.scene.episodes import CATEGORIES, load_episodes
 from clawback.core.scene.generated import write_body, write_home
+from clawback.core.scene.generated.layout import lay_out
 from clawback.core.scene.mesh_files import load_meshes
 from clawback.core.scene.skeleton import LINK_INDEX, LINK_NAMES, PARENTS
 from clawback.core.scene.world import resolve_goals
@@ -107,6 +110,17 @@ def test_every_home_has_its_goals_and_starts_at_rest(tmp_path, body, seed, rooms
         assert not (start.contacts.depth > 0).any()
     end = [simulator.step(motion.generate(actions.STOP, step)) for step in range(3)][-1]
     assert np.abs(end.poses.object_position[-1] - start.poses.object_position[0]).max() < 0.025
+
+
+def test_the_doorway_at_the_top_of_the_stairs_has_a_whole_floor(tmp_path):
+    scene, _ = opened(write_home(tmp_path))
+    door = next(door for room in lay_out(6, Random(0)) for door in room.doors if door.sill_m)
+    line = [door.spot.moved(ahead=ahead) for ahead in np.arange(-0.3, 0.3, 0.011)]
+    for collision in (True, False):
+        triangles = world_triangles(scene.stage, collision=collision)
+        level = triangles[np.abs(triangles[..., 1] - door.sill_m).max(axis=1) < 0.001][..., ::2]
+        for spot in line:
+            assert ((level.min(axis=1) <= (spot.x, spot.z)) & (level.max(axis=1) >= (spot.x, spot.z))).all(axis=1).any()
 
 
 @pytest.mark.parametrize("seed", range(4))
