@@ -1,8 +1,11 @@
 """A Ray head and two worker nodes on loopback, as a program: it prints the address, then obeys `kill` on its input."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
+
+import psutil
 
 
 def private_environment(home):
@@ -40,6 +43,10 @@ def main():
         workers = [cluster.add_node(num_cpus=1, num_gpus=1, **node) for _ in range(2)]
         print(f"address {cluster.address}", flush=True)
         for _ in sys.stdin:
+            raylet = psutil.Process(workers[-1].all_processes["raylet"][0].process.pid)
+            for process in (raylet, *raylet.children(recursive=True)):  # As when a machine dies.
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
             cluster.remove_node(workers.pop(), allow_graceful=False)
             print("killed", flush=True)
     finally:

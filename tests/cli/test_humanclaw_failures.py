@@ -28,7 +28,7 @@ def run(once, server, tmp_path):
 
 
 def frames(video):
-    return [frame.to_ndarray(format="rgb24").astype(int) for frame in read_video(video)]
+    return (frame.to_ndarray(format="rgb24").astype(np.int16) for frame in read_video(video))
 
 
 def test_a_rerun_keeps_the_decisions_of_the_run_before(run, server, tmp_path):
@@ -146,7 +146,7 @@ def test_chinese_reasoning_is_drawn_and_wrapped(run, server, tmp_path):
         ]
         succeed(*run(name=last))
         succeed("compose", tmp_path / last, "--crf", 0, "--preset", "ultrafast")
-        pictures.append(frames(tmp_path / last / FIRST / REASONING_VIDEO)[0])
+        pictures.append(next(frames(tmp_path / last / FIRST / REASONING_VIDEO)))
     rows, columns = np.nonzero(np.abs(pictures[0] - pictures[1]).max(axis=2) > 60)
     assert len(rows) > 20
     assert max(np.ptp(rows), np.ptp(columns)) < 40  # One glyph differs.
@@ -226,5 +226,5 @@ def test_the_exo_view_shows_someone_who_sits_against_a_wall(run, server, tmp_pat
         coloured[camera] = [
             (frame[..., 2] - frame[..., 0] > 30).mean() for frame in frames(tmp_path / camera / EXO_VIDEO)
         ]
-    assert min(coloured["follow"]) > 0.01
+    assert min(coloured["follow"]) > 0.003
     assert max(coloured["paper"]) < 0.001

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+import psutil
 import pytest
 from crash.room import EPISODES, FIRST, clawback, digests, shared_room, succeed, unbroken
 from model_servers import follow_route, serve
@@ -81,7 +82,7 @@ def test_ctrl_c_stops_a_batch_quietly_and_shards_finish_it_to_the_same_digests(o
 
 
 def test_a_worker_that_is_killed_midway_goes_on_where_it_was(once, server, arguments, tmp_path):
-    psutil, expected = pytest.importorskip("psutil"), Recording(unbroken(once) / FIRST)
+    expected = Recording(unbroken(once) / FIRST)
 
     def answer(prompt):
         if len(server.received) == 5:

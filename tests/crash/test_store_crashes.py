@@ -1,3 +1,4 @@
+import json
 import os
 import select
 import shutil
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from crash.episode import record
+from crash.room import succeed
+from toy_recordings import STOP, WALK, toy
 
 from clawback.core.errors import ClawbackError
 from clawback.core.store import STORE_NAME, Recording
@@ -69,6 +72,8 @@ STEPPING = """
 import sys
 from pathlib import Path
 from crash.episode import record
+from crash.room import succeed
+from toy_recordings import STOP, WALK, toy
 
 def tell(news):
     if news.startswith("frames"):
@@ -100,6 +105,8 @@ ON_A_SMALL_DISK = """
 import errno, os, shutil, sys
 from pathlib import Path
 from crash.episode import record
+from crash.room import succeed
+from toy_recordings import STOP, WALK, toy
 
 disk, kept = map(Path, sys.argv[1:])
 for pages in range(10, 1000, 9):
@@ -139,8 +146,16 @@ def test_the_shortest_episodes(tmp_path, steps):
     assert (len(recording.decisions), len(recording.poses())) == (steps, 15 * steps)
 
 
+def test_an_episode_of_10_000_steps_is_stored_and_scored(tmp_path):
+    recording = toy(tmp_path, [WALK] * 9_999 + [STOP], contacts=[(149_984, "head", "table", 1.0)])
+    summary = json.loads(succeed("metrics", recording.path, "--json").out)
+    assert summary["cost"]["average_steps"] == 10_000
+    assert summary["body_scene"]["collision_step_percent"] == pytest.approx(0.01, rel=1e-3)
+    assert recording.poses(-1).root_position.tolist() == [pytest.approx([1.9, 1, 0])]
+
+
 def test_a_late_step_reads_and_writes_what_an_early_one_did(tmp_path):
-    """Bytes rather than seconds. `python -m benchmarks.batch` times an episode of 10,000 steps."""
+    """Bytes rather than seconds. `python -m benchmarks long_episode` records an episode of 10,000 steps."""
     moved = []
 
     def tell(news):

@@ -64,7 +64,7 @@ def ray_runners(options: BatchOptions, job_count: int, uses_gpu: bool) -> Iterat
 
 def _nodes() -> list[tuple[int, int]]:
     """The CPUs and GPUs of each living node."""
-    resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     return [(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
 
 
