@@ -65,7 +65,7 @@ class Call:
 def _calls(case: Case, folder: Path, out: Path) -> dict[str, Call]:
     home, agent = write_scene(folder / "home", case.scene), "benchmarks.scaling:Wanderer"
     runs, exported, flags = folder / "runs", folder / "exported", scene_flags(home)
-    one = runs / "home_ep0_couch" / "rollout_00"
+    one = runs / f"{home.scene_id}_ep0_couch" / "rollout_00"
     urdf = runs / "assets" / "body"
     assets = clawback.AssetOptions(home.dataset_config, urdf, home.episodes_dir)
     recording = {"agent": agent, "max_steps": case.steps, "n_rollouts": case.rollouts, "output": out}

@@ -34,7 +34,15 @@ def once(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(once):
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("SCENE_DATASET_CONFIG", "AGENT_ASSET", "EPISODES_DIR", "HUMANCLAW", "DEVICE", "THREADS"):
+        for name in (
+            "SCENE_DATASET_CONFIG",
+            "AGENT_ASSET",
+            "EPISODES_DIR",
+            "HUMANCLAW",
+            "WEIGHTS_ROOT",
+            "DEVICE",
+            "THREADS",
+        ):
             patch.delenv(f"CLAWBACK_{name}", raising=False)
         patch.setenv("CLAWBACK_CACHE", str(once("cache", lambda folder: None)))
         patch.setenv("COLUMNS", "200")

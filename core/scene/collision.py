@@ -1,10 +1,13 @@
 """What the stage and objects collide as, whatever the engine."""
 
+import functools
 import itertools
+from pathlib import Path
 
 import numpy as np
 
 from clawback.core.arrays import Floats
+from clawback.core.files import sha256_file
 from clawback.core.scene.dataset import Instance
 from clawback.core.scene.mesh import Mesh
 from clawback.core.scene.mesh_files import load_meshes
@@ -28,12 +31,17 @@ def object_hulls(instance: Instance) -> list[Floats]:
     if config.use_bounding_box_for_collision:
         return [hull_corners(BOX_CORNERS * instance.half_extents_m)]
     linear, shift = instance.local_from_asset[:3, :3], instance.local_from_asset[:3, 3]
-    pieces = [
-        used_vertices(mesh) @ linear.T + shift for mesh in load_meshes(instance.collision_asset) if len(mesh.faces)
-    ]
+    path = instance.collision_asset
+    pieces = [points @ linear.T + shift for points in _pieces(path, sha256_file(path))]
     if config.join_collision_meshes and pieces:
         pieces = [np.concatenate(pieces)]
     return [hull_corners(piece) for piece in pieces]
+
+
+@functools.lru_cache(maxsize=128)
+def _pieces(path: Path, _sha256: str) -> tuple[Floats, ...]:
+    """Many instances share an asset."""
+    return tuple(used_vertices(mesh) for mesh in load_meshes(path) if len(mesh.faces))
 
 
 def used_vertices(mesh: Mesh) -> Floats:

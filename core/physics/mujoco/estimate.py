@@ -19,7 +19,8 @@ def estimate_contacts(assets: Assets, physics: PhysicsSettings, poses: Poses) ->
     """`poses` is the reset frame followed by the episode's, with objects in the order of `scene.dynamic`."""
     has_fingers = any(link.collisions for link in assets.body.links[LINK_INDEX["left_index1"] :])
     model = load_model(assets, physics, JOINT_COUNT if has_fingers else DRIVEN_JOINTS)
-    data, collector = mujoco.MjData(model.mj), ContactCollector(model)
+    mj = model.without_resting_contacts()
+    data, collector = mujoco.MjData(mj), ContactCollector(model)
     objects = np.concatenate([poses.object_position, poses.object_rotation[..., WXYZ_FROM_XYZW]], axis=-1)
     parked = np.zeros(objects.shape[1:])  # Absent objects go far from the scene and from each other.
     parked[:, 1], parked[:, 3:] = -_PARKING_M * (1 + np.arange(len(parked))), quaternion.IDENTITY[WXYZ_FROM_XYZW]
@@ -28,8 +29,8 @@ def estimate_contacts(assets: Assets, physics: PhysicsSettings, poses: Poses) ->
     parts = []
     for frame, state in enumerate(states, RESET_FRAME):
         data.qpos[:] = state
-        mujoco.mj_kinematics(model.mj, data)
-        mujoco.mj_collision(model.mj, data)
+        mujoco.mj_kinematics(mj, data)
+        mujoco.mj_collision(mj, data)
         collector.collect(data, frame)
         if frame % 64 == 0 or frame == len(states) - 2:
             parts.append(collector.take())

@@ -1,5 +1,6 @@
 """A scene and a body compiled into a MuJoCo model, once for each content."""
 
+import copy
 import functools
 from dataclasses import dataclass
 
@@ -46,6 +47,13 @@ class Model:
     @property
     def body_qpos(self) -> int:
         return 7 + 4 * len(self.joint_order)
+
+    def without_resting_contacts(self) -> mujoco.MjModel:
+        """A copy in which dynamic objects do not meet fixed ones. No recording keeps those, and they are most."""
+        mj = copy.copy(self.mj)
+        mj.geom_conaffinity[mj.geom_contype == _DYNAMIC] = _DYNAMIC
+        mj.body_conaffinity[mj.body_contype == _DYNAMIC] = _DYNAMIC
+        return mj
 
     def to_qpos(self, root_position: Floats, root_rotation: Floats, joint_rotations: Floats) -> Floats:
         """(T, body_qpos) from xyzw poses."""
