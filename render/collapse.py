@@ -17,6 +17,9 @@ _LENGTHS, _SHADING, _WEIGHT, _PLANES = 0, 10, 20, 21
 _TEXTURE_ATTRIBUTES = 2
 _SHADING_SHARE = 0.03  # A change of shading counts as this share of the area that it covers.
 _PLANE_SHARE = 0.3  # The mean error can hide a small face among large ones, so the worst plane counts too.
+# A leaf or a rod can vanish while every point moves by little. So once a point has lost this much of the area that it
+# stands for, that area counts as error.
+_SHRUNK, _SHRINKAGE_SHARE = 0.3, 1.0
 _BORDER_WEIGHT = 2.0
 _MAX_FAN = 64
 _NEVER = np.inf
@@ -31,6 +34,7 @@ class State(NamedTuple):
     head: Ints  # For each point, its first corner.
     locked: Bools
     floor: Floats  # For each point, its least squared error when last looked at; 0 if its neighbours have changed.
+    areas: Floats  # (points, 2): how much of the original surface each stands for, and how much of that is lost.
     quadrics: Floats
     scratch: Ints  # (4, _MAX_FAN)
 
@@ -40,10 +44,9 @@ def start(values: Floats, surface: Ints, point: Ints, faces: Ints, border: Bools
     corners, point = faces.astype(np.int64).ravel(), point.astype(np.int64)
     quadrics = np.zeros((len(values), _PLANES + 4 * (values.shape[1] - 3)))
     head, scratch = np.full(len(locked), -1, np.int64), np.zeros((4, _MAX_FAN), np.int64)
-    state = State(
-        values, surface, point, corners, corners.copy(), head, locked, np.zeros(len(locked)), quadrics, scratch
-    )
-    measure(values, point, corners, border, state.following, head, quadrics)
+    floor, areas = np.zeros(len(locked)), np.zeros((len(locked), 2))
+    state = State(values, surface, point, corners, corners.copy(), head, locked, floor, areas, quadrics, scratch)
+    measure(state, border)
     return state
 
 
@@ -70,9 +73,8 @@ def _dot(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
 
 
 @compiled
-def measure(
-    values: Floats, point: Ints, corners: Ints, border: Bools, following: Ints, head: Ints, quadrics: Floats
-) -> None:
+def measure(state: State, border: Bools) -> None:
+    values, _, point, corners, following, head, _, _, areas, quadrics, _ = state
     for corner in range(len(corners)):
         face = corner - corner % 3
         a, b, c = (
@@ -87,6 +89,7 @@ def measure(
         if squared <= 1e-14 * (_dot(ab, ab) + _dot(ac, ac)) ** 2:
             continue
         weight = squared**0.25
+        areas[point[a], 0] += squared**0.5 / 6
         quadrics[a, _WEIGHT] += weight
         _add_plane(quadrics, a, _LENGTHS, normal[0], normal[1], normal[2], -_dot(normal, here), weight / squared)
         towards_b, towards_c = _cross(ac, normal), _cross(normal, ab)
@@ -151,20 +154,21 @@ def _others(corners: Ints, corner: int) -> tuple[int, int]:
 
 
 @compiled
-def _shape_error(values: Floats, point: Ints, corners: Ints, fan: Ints, count: int, target: int) -> float:
-    """Moving a fan's centre to `target`: infinite if a face would fold over."""
-    worst = 0.0
+def _reshape(values: Floats, point: Ints, corners: Ints, fan: Ints, count: int, target: int) -> tuple[float, float]:
+    """The error of moving a fan's centre to `target`, infinite if a face would fold over; and the area left."""
+    worst, area = 0.0, 0.0
     for index in range(count):
         a, (b, c) = corners[fan[index]], _others(corners, fan[index])
         if point[b] != point[target] and point[c] != point[target]:
             old = _cross(_edge(values, a, b), _edge(values, a, c))
             new = _cross(_edge(values, target, b), _edge(values, target, c))
             squared, agreement = _dot(old, old), _dot(old, new)
+            area += _dot(new, new) ** 0.5 / 2
             if squared > 1e-28:
                 if agreement <= 1e-4 * squared or agreement * agreement < 0.1 * squared * _dot(new, new):
-                    return _NEVER
+                    return _NEVER, area
                 worst = max(worst, _dot(old, _edge(values, a, target)) ** 2 / squared)
-    return _PLANE_SHARE * worst
+    return _PLANE_SHARE * worst, area
 
 
 @compiled
@@ -180,7 +184,7 @@ def _spokes(values: Floats, corners: Ints, fan: Ints, count: int, target: int) -
 @compiled
 def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
     """Collapse each point in `order` whose squared error is within `limit`, and return how many did."""
-    values, surface, point, corners, following, head, locked, floor, quadrics, scratch = state
+    values, surface, point, corners, following, head, locked, floor, areas, quadrics, scratch = state
     fan, far_fan, mapped, best_mapped = scratch[0], scratch[1], scratch[2], scratch[3]
     collapsed = 0
     for source in order:
@@ -191,8 +195,8 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
         for index in range(count):
             a, (b, c) = corners[fan[index]], _others(corners, fan[index])
             normal = _cross(_edge(values, a, b), _edge(values, a, c))
-            area += shading * _SHADING_SHARE * _dot(normal, normal) ** 0.5 / 2
-        least, shortest, best = _NEVER, _NEVER, -1
+            area += _dot(normal, normal) ** 0.5 / 2
+        least, shortest, best, best_lost = _NEVER, _NEVER, -1, 0.0
         for index in range(count):
             neighbour = _others(corners, fan[index])[0]
             length = _spokes(values, corners, fan, count, neighbour)
@@ -208,17 +212,21 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
                 for far in range(far_count):
                     target = corners[far_fan[far]]
                     if target != tried and surface[target] == surface[wedge]:
-                        tried, trial = target, _error(values, quadrics, wedge, target, area)
+                        tried, trial = target, _error(values, quadrics, wedge, target, shading * _SHADING_SHARE * area)
                         if trial < fit:
                             fit, mapped[near] = trial, target
                 error = max(error, fit)
                 if error > limit and error >= least:
                     break
+            lost = 0.0
             if error <= limit:
-                error = max(error, _shape_error(values, point, corners, fan, count, neighbour))
+                shape, left = _reshape(values, point, corners, fan, count, neighbour)
+                lost = areas[source, 1] + areas[point[neighbour], 1] + area - left
+                shrunk = lost > _SHRUNK * (areas[source, 0] + areas[point[neighbour], 0])
+                error = max(error, shape, _SHRINKAGE_SHARE * lost if shrunk else 0.0)
             least = min(least, error)
             if error <= limit:
-                shortest, best = length, point[neighbour]
+                shortest, best, best_lost = length, point[neighbour], lost
                 for near in range(count):
                     best_mapped[near] = mapped[near]
         floor[source] = least
@@ -236,5 +244,6 @@ def sweep(state: State, order: Ints, limit: float, shading: float) -> int:
                     corners[corner - corner % 3 + side] = -1
             else:
                 corners[corner], following[corner], head[best] = target, head[best], corner
+        areas[best, 0], areas[best, 1] = areas[best, 0] + areas[source, 0], best_lost
         head[source], floor[source], collapsed = -1, _NEVER, collapsed + 1
     return collapsed

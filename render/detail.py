@@ -12,6 +12,7 @@ _TOLERANCES = np.geomspace(1 / 4096, 1 / 12, 13)  # As shares of a piece's diago
 _REDUNDANT_M = 2e-4
 _LEAST_FACES = 64
 _LEAST_SAVING = 0.75  # A level is kept if it has at most this share of the faces of the one before.
+_LEAST_AREA = 0.85  # Of the original, which keeps foliage whose leaves are each smaller than a pixel.
 _MAX_FACES = 200_000  # At once, which bounds memory.
 _MAX_SWEEPS = 8
 
@@ -49,11 +50,18 @@ def _levels(piece: Soup, pinned: Bools) -> list[Level]:
     levels = [(0.0, piece.with_faces(piece.faces))]
     if len(piece.faces) <= _LEAST_FACES:
         return levels
-    tolerances = _TOLERANCES * np.linalg.norm(np.ptp(piece.box, axis=0))
+    tolerances, area = _TOLERANCES * np.linalg.norm(np.ptp(piece.box, axis=0)), _area(piece)
     for tolerance, faces in zip(tolerances.tolist(), _reduce(piece, pinned, tolerances), strict=True):
         if 0 < len(faces) <= _LEAST_SAVING * len(levels[-1][1].faces):
-            levels.append((tolerance, piece.with_faces(faces)))
+            if _area(coarser := piece.with_faces(faces)) < _LEAST_AREA * area:
+                break
+            levels.append((tolerance, coarser))
     return levels
+
+
+def _area(soup: Soup) -> float:
+    first, second, third = soup.corners()
+    return float(np.linalg.norm(np.cross(second - first, third - first), axis=1).sum() / 2)
 
 
 def _reduce(soup: Soup, pinned: Bools, tolerances: Floats, shading: float = 1.0) -> list[Ints]:

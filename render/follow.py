@@ -25,6 +25,8 @@ _RINGS = np.array([(EXO_BEHIND_M, EXO_ABOVE_M, 0), (1.5, 1.35, 0.3), (1.5, 0.9, 
 _FACING_COST, _TURN_COST, _RING_COST, _HEAD_HIDDEN_COST, _HIPS_HIDDEN_COST = 3.0, 1.0, 1.0, 40.0, 12.0
 _CLEARANCE_M, _LEAST_DISTANCE_M, _FEET_BELOW_M = 0.15, 0.35, 0.9
 _FEET_DOWN_THE_IMAGE = 0.73  # Of half the field of view, as for the paper's camera.
+_SEATED_AWAY, _SEATED_WEIGHT = 0.6, 3.0  # From behind, a sit hardly shows: go round, by this share of a half turn.
+_KNEES = [LINK_INDEX["left_knee"], LINK_INDEX["right_knee"]]
 _BLOCK_KEYS = 256
 
 
@@ -33,12 +35,15 @@ class Track(Columns):
     pelvis: Floats
     head: Floats
     behind_rad: Floats  # The bearing from the pelvis to its back.
+    seated: Floats  # From 0 to 1, as the pelvis comes down to the knees.
 
     @classmethod
     def of(cls, skeleton: Skeleton, poses: Poses) -> "Track":
         positions = skeleton.link_poses(poses)[0]
         back = quaternion.rotate(poses.root_rotation, -FORWARD)
-        return cls(positions[:, 0].copy(), positions[:, LINK_INDEX["head"]].copy(), np.arctan2(back[:, 0], back[:, 2]))
+        pelvis, head = positions[:, [0, LINK_INDEX["head"]]].swapaxes(0, 1)
+        above_knees_m = pelvis[:, 1] - positions[:, _KNEES, 1].min(axis=1)
+        return cls(pelvis, head, np.arctan2(back[:, 0], back[:, 2]), np.interp(above_knees_m, (0.2, 0.35), (1, 0)))
 
 
 def follow_cameras(track: Track, world: World, ends: Motion, lens: Lens) -> Floats:
@@ -70,6 +75,8 @@ def _costs(track: Track, obstacles: Obstacles) -> Floats:
     nearby = windows(hidden, 1).max(axis=-1)
     beside = np.maximum(np.roll(nearby, 1, axis=1), np.roll(nearby, -1, axis=1))
     away = np.abs((_BEARINGS - track.behind_rad[:, None] + np.pi) % (2 * np.pi) - np.pi) / np.pi
+    seated = track.seated[:, None]
+    away = np.abs(away - _SEATED_AWAY * seated) * (1 + _SEATED_WEIGHT * seated)
     total = hidden + 0.3 * nearby + 0.05 * beside + _FACING_COST * away[..., None] + _RINGS[:, 2]
     return np.asarray(total, np.float32)
 

@@ -25,7 +25,7 @@ from clawback.render.world import Motion, World, open_world
 ViewName = Literal["ego", "exo", "top"]
 ExoCamera = Literal["follow", "paper"]
 
-VERSION = 1  # Of the look of the frames, so that videos from before a change are made again.
+VERSION = 2  # Of the look of the frames, so that videos from before a change are made again.
 MAX_SIDE = 4096
 _BLOCK_FRAMES = 300
 

@@ -14,7 +14,7 @@ from clawback.render.culling import Footprints, project
 from clawback.render.gpu import Canvas, Item
 from clawback.render.world import BODY, World
 
-MAX_ERROR_PX = 1.0
+MAX_ERROR_PX, MAX_BODY_ERROR_PX = 1.0, 0.3  # The body is what a viewer watches.
 _BODY_GAIN = 0.3  # HumanCLAW lights the body more brightly than the scene.
 
 Culling = Literal["none", "frustum", "occlusion"]
@@ -29,6 +29,7 @@ class Viewport:
             self._canvas = Canvas(context, lens.size)
         self._goal = np.isin(world.owner, goals)
         self._extras = np.outer(world.owner == BODY, [_BODY_GAIN, 0, 0, 0]) + np.outer(self._goal, [0, 0, 0, 1])
+        self._error_per_m = np.where(world.owner == BODY, MAX_BODY_ERROR_PX, MAX_ERROR_PX) / lens.focal_px / world.scale
         self._world_from_local = world.world_from_local.copy()
         self._local_from_world = inverse(self._world_from_local)
         self._corners = np.ascontiguousarray((self._world_from_local @ world.local_corners).transpose(1, 2, 0))
@@ -98,7 +99,7 @@ class Viewport:
         placements[:, 0] = (clip_from_world @ world_from_local @ world.local_from_model[units]).transpose(0, 2, 1)
         placements[:, 1, :3, :3] = (world_from_local[:, :3, :3] @ world.local_from_normal[units]).transpose(0, 2, 1)
         placements[:, 1, 3] = self._extras[units]
-        errors = distance * (MAX_ERROR_PX / self._lens.focal_px) / world.scale[units]
+        errors = distance * self._error_per_m[units]
         pieces = world.pieces(context, units.tolist())
         details = [piece.within(error) for piece, error in zip(pieces, errors.tolist(), strict=True)]
         items = list(map(Item, details, placements, world.mirrored[units].tolist(), distance.tolist()))

@@ -37,6 +37,14 @@ def test_levels_stay_closed_and_near_the_original():
             assert not detail._edges(solid_of(soup).faces)[1].any()
 
 
+def test_thin_leaves_do_not_wither_beside_something_large():
+    leaf = trimesh.creation.icosphere(1).apply_scale((0.02, 0.3, 0.002))
+    leaves = [leaf.copy().apply_translation((0.1 * n, 1, 0)) for n in range(8)]
+    (levels,) = detail.levels_of_detail([soup_of(trimesh.util.concatenate([trimesh.creation.box(), *leaves]))], False)
+    solid = solid_of([soup for error, soup in levels if error < 0.06][-1])
+    assert len(levels) > 1 and solid.area_faces[solid.triangles_center[:, 1] > 0.6].sum() > 0.6 * 8 * leaf.area
+
+
 def test_a_divided_box_becomes_a_box_again_with_its_texture_in_place():
     solid = trimesh.creation.box((4, 3, 2)).subdivide().subdivide().subdivide()
     soup = detail.without_redundancy(soup_of(solid, np.float32(solid.vertices[:, :2])))
