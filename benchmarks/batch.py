@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import FIXTURE_FLAGS, Row, Timing, _resident_bytes, clawback, time_process
+from benchmarks.harness import FIXTURE_FLAGS, Row, Timing, clawback, resident_bytes, time_process
 from clawback.batch.machine import usable_cores
 
 EMPTY_JOBS = "from clawback.batch import Job, run_jobs; run_jobs([Job(str(n), int) for n in range(1218)])"
@@ -29,7 +29,7 @@ def _watched(job: str, *arguments: object) -> Row:
     before, start, sizes = psutil.Process().cpu_times(), time.perf_counter(), []
     process = psutil.Popen([sys.executable, "-m", "clawback", *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        sizes.append(_resident_bytes(process))
+        sizes.append(resident_bytes(process))
         time.sleep(0.1)
     seconds, after = time.perf_counter() - start, psutil.Process().cpu_times()
     if process.returncode:

@@ -53,7 +53,7 @@ def time_process(command: Sequence[object], cache: Path | None = None, exit_code
         sampled = 0.0
         while process.poll() is None:
             if time.perf_counter() - sampled > 0.1:
-                sampled, peak = time.perf_counter(), max(peak, _resident_bytes(process))
+                sampled, peak = time.perf_counter(), max(peak, resident_bytes(process))
             time.sleep(0.005)
         seconds, after = time.perf_counter() - start, os.times()
         if process.returncode not in exit_codes:
@@ -63,7 +63,7 @@ def time_process(command: Sequence[object], cache: Path | None = None, exit_code
     return Timing(seconds, cpu, peak / 1e6)
 
 
-def _resident_bytes(process) -> int:
+def resident_bytes(process) -> int:
     import psutil
 
     try:

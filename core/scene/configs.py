@@ -6,7 +6,7 @@ import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
@@ -119,3 +119,11 @@ class SceneConfig(_Config):
     stage_instance: Placement
     object_instances: tuple[Placement, ...] = Field(default=(), max_length=MAX_OBJECTS)
     translation_origin: str = "COM"
+    articulated_object_instances: tuple[object, ...] = ()
+
+    @field_validator("articulated_object_instances")
+    @classmethod
+    def _refuse_articulated(cls, instances: tuple[object, ...]) -> tuple[object, ...]:
+        if instances:
+            raise ValueError("articulated objects are not supported, so remove them or make them rigid")
+        return instances

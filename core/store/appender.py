@@ -14,7 +14,7 @@ from clawback.core.arrays import Array
 from clawback.core.files import sync, write_atomically
 from clawback.core.store.chunks import Chunking
 from clawback.core.store.layout import JOURNAL_FILE, METADATA_FILE, Spec
-from clawback.core.store.marker import Segment, State, encode_json, encode_marker, node_metadata
+from clawback.core.store.marker import Marker, Segment, State, encode_json, encode_marker
 from clawback.core.store.reader import Reader, rows_digest
 
 _UNNAMED = ".tmp"
@@ -23,16 +23,17 @@ _OPEN_FILES = 64
 
 def create_live(store: Path, specs: Mapping[str, Spec]) -> None:
     arrays = {name: (Chunking.live(spec), 0) for name, spec in specs.items()}
-    write_node_metadata(store, arrays)
+    marker = encode_marker(State(journal=(0, hashlib.sha256().hexdigest())), arrays)
+    _write_node_files(store, Marker.decode(marker, str(store)))
     write_atomically(store / JOURNAL_FILE, b"")
-    write_atomically(store / METADATA_FILE, encode_marker(State(journal=(0, hashlib.sha256().hexdigest())), arrays))
+    write_atomically(store / METADATA_FILE, marker)
 
 
-def write_node_metadata(store: Path, arrays: dict[str, tuple[Chunking, int]]) -> None:
-    nodes = node_metadata(arrays)
+def _write_node_files(store: Path, marker: Marker) -> None:
+    nodes = marker.node_files()
     for name in nodes:
         (store / name).mkdir(parents=True, exist_ok=True)
-    _replace_in_order(store, {f"{name}/{METADATA_FILE}": encode_json(metadata) for name, metadata in nodes.items()})
+    _replace_in_order(store, {f"{name}/{METADATA_FILE}": data for name, data in nodes.items()})
 
 
 class Appender:
@@ -120,12 +121,12 @@ def write_sealed(
             segments[name].append((index * chunking.chunk_rows + len(rows), rows_digest(rows)))
     write_atomically(store / METADATA_FILE, encode_marker(state.model_copy(update={"segments": segments}), arrays))
     sync(store)
-    clear_up(store, arrays)
+    clear_up(store)
 
 
-def clear_up(store: Path, arrays: dict[str, tuple[Chunking, int]]) -> None:
+def clear_up(store: Path) -> None:
     """Finish sealing, after the marker has switched. It can be repeated, and readers do not depend on it."""
-    write_node_metadata(store, arrays)
+    _write_node_files(store, Reader(store).marker)
     for leftover in [*store.glob("*/*/c.*"), *store.rglob("*.tmp*")]:
         leftover.unlink(missing_ok=True)
     (store / JOURNAL_FILE).unlink(missing_ok=True)

@@ -47,6 +47,7 @@ class Marker:
     state: State
     arrays: dict[str, tuple[Chunking, int]]  # With each one's row count.
     content_digest: str
+    data: bytes
 
     @classmethod
     def decode(cls, data: bytes, path: str) -> Self:
@@ -72,12 +73,19 @@ class Marker:
         try:
             nodes = group.consolidated_metadata.metadata
             arrays = {name: node.chunking() for name, node in nodes.items() if isinstance(node, _Array)}
-            return cls(State.model_validate(attributes), arrays, claimed)
+            return cls(State.model_validate(attributes), arrays, claimed, data)
         except ValueError as error:
             raise corrupt(f"it describes an impossible store ({str(error)[:200]})") from None
 
+    def node_files(self) -> dict[str, bytes]:
+        """What each inner `zarr.json` holds, by the path of its node. Those of a live store claim no rows."""
+        nodes = json.loads(self.data)["consolidated_metadata"]["metadata"]
+        for name in () if self.state.sealed else self.arrays:
+            nodes[name]["shape"][0] = 0
+        return {name: encode_json(node) for name, node in nodes.items()}
 
-def node_metadata(arrays: dict[str, tuple[Chunking, int]]) -> dict[str, JsonValue]:
+
+def _node_metadata(arrays: dict[str, tuple[Chunking, int]]) -> dict[str, JsonValue]:
     """The `zarr.json` of every array and inner group, by path."""
     groups: dict[str, JsonValue] = {name.split("/")[0]: GROUP_METADATA for name in arrays}
     return groups | {name: chunking.metadata(rows) for name, (chunking, rows) in arrays.items()}
@@ -86,7 +94,7 @@ def node_metadata(arrays: dict[str, tuple[Chunking, int]]) -> dict[str, JsonValu
 def encode_marker(state: State, arrays: dict[str, tuple[Chunking, int]]) -> bytes:
     """The content digest is that of these very bytes, with zeros in its own place."""
     identity = {"content_digest": _BLANK_DIGEST, "format": FORMAT, "format_version": FORMAT_VERSION}
-    consolidated = {"kind": "inline", "must_understand": False, "metadata": node_metadata(arrays)}
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": _node_metadata(arrays)}
     attributes = identity | state.model_dump(mode="json")
     data = encode_json({**GROUP_METADATA, "attributes": attributes, "consolidated_metadata": consolidated})
     return data.replace(_BLANK_DIGEST.encode(), _sha256(data).encode(), 1)

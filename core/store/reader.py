@@ -14,9 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 from clawback.core.arrays import Array
 from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.files import ZIP_ERRORS, open_member
-from clawback.core.store.chunks import MAX_CHUNK_BYTES, Chunking
+from clawback.core.store.chunks import MAX_CHUNK_BYTES
 from clawback.core.store.layout import COMMANDS, JOURNAL_FILE, METADATA_FILE, STORE_NAME
-from clawback.core.store.marker import Marker, Segment, encode_json, node_metadata
+from clawback.core.store.marker import Marker, Segment
 
 MAX_FILE_BYTES = 4 * MAX_CHUNK_BYTES
 MAX_READ_BYTES = 512 << 20
@@ -115,13 +115,11 @@ class Reader:
 
     def check_metadata(self) -> None:
         """Check the arrays' own `zarr.json` files, which other programs may read instead of the marker."""
-        live = {name: (Chunking.live(chunking.spec), 0) for name, (chunking, _) in self.marker.arrays.items()}
-        allowed = [node_metadata(self._current.arrays)] if self._current.state.sealed else []
-        if not allowed or (self.path / JOURNAL_FILE).exists():  # Sealing removes the journal last.
-            allowed.append(node_metadata(live))
-        for name in allowed[0]:
+        if self._current.state.sealed and (self.path / JOURNAL_FILE).exists():
+            return None  # Sealing is still replacing them; it removes the journal last.
+        for name, expected in self._current.node_files().items():
             try:
-                if self._files.read(f"{name}/{METADATA_FILE}") not in [encode_json(nodes[name]) for nodes in allowed]:
+                if self._files.read(f"{name}/{METADATA_FILE}") != expected:
                     raise ValueError("does not match the commit marker")
             except ValueError as error:
                 if self._follow_sealing():

@@ -54,7 +54,7 @@ class Writer:
         with _locked(folder):
             marker = Reader(store).marker
             if marker.state.sealed and (store / layout.JOURNAL_FILE).exists():
-                clear_up(store, marker.arrays)
+                clear_up(store)
             yield None if marker.state.sealed else cls(store)
 
     @property

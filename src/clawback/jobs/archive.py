@@ -17,7 +17,6 @@ from clawback.core.scene.body import SHIFT_PIN, URDF_PIN
 from clawback.core.scene.dataset import CONFIG_PIN, INSTANCE_PIN
 from clawback.core.store import STORE_NAME, Recording
 from clawback.core.store.layout import JOURNAL_FILE, METADATA_FILE
-from clawback.core.store.marker import node_metadata
 from clawback.core.store.reader import Reader
 
 PACK_NAME = f"{STORE_NAME}.zip"
@@ -69,7 +68,7 @@ def _store_files(store: Path) -> Iterator[tuple[str, Path | zipfile.Path]]:
     root = zipfile.Path(store) if store.is_file() else store
     root = root if (root / METADATA_FILE).exists() else root / STORE_NAME
     names = [METADATA_FILE, *([JOURNAL_FILE] if (root / JOURNAL_FILE).exists() else [])]
-    names += [f"{node}/{METADATA_FILE}" for node in node_metadata(marker.arrays)]
+    names += [f"{node}/{METADATA_FILE}" for node in marker.node_files()]
     for name, (chunking, rows) in marker.arrays.items():
         chunks = math.ceil(rows / chunking.chunk_rows) if chunking.row_bytes else 0
         names += [f"{name}/{chunking.key(chunk)}" for chunk in range(chunks)]

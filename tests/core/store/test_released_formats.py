@@ -15,7 +15,7 @@ FORMAT_1 = Path(__file__).parents[2] / "data" / "demo-format-1.zarr.zip"  # The 
 def test_format_1_opens_whole_and_scores(unpacked, tmp_path):
     if unpacked:
         with zipfile.ZipFile(FORMAT_1) as archive:
-            archive.extractall(tmp_path)
+            archive.extractall(tmp_path / "rollout.zarr")
         assert zarr.open_group(tmp_path / "rollout.zarr", mode="r")["body/root_position"][:].shape == (360, 3)
     recording = clawback.Recording(tmp_path if unpacked else FORMAT_1)
     recording.check()
