@@ -33,12 +33,13 @@ class Footprints(Columns):
     """The boxes inside a view's frustum, as they fall on the screen."""
 
     index: Ints
-    low: Floats  # (N, 2), in normalised device coordinates.
+    low: Floats  # (N, 3), in normalised device coordinates.
     high: Floats
     distance_m: Floats  # Of the nearest corner, along the view.
 
     def overlapping(self, others: "Footprints") -> Bools:
-        return np.asarray(((self.low <= others.high.max(axis=0)) & (self.high >= others.low.min(axis=0))).all(axis=1))
+        meets = (self.low <= others.high.max(axis=0)) & (self.high >= others.low.min(axis=0))
+        return np.asarray(meets[:, :2].all(axis=1))
 
 
 def project(clip_from_world: Floats, corners: Floats, cull: bool = True) -> Footprints:
@@ -47,9 +48,10 @@ def project(clip_from_world: Floats, corners: Floats, cull: bool = True) -> Foot
     index = np.flatnonzero(sides.max(axis=1).min(axis=0) >= (0 if cull else -np.inf))
     clip = (clip_from_world @ corners.take(index, axis=2).reshape(4, -1)).reshape(4, 8, -1)
     distance = clip[3].min(axis=0)
-    device = clip[:2] / np.maximum(clip[3], 1e-12)
+    device = clip[:3] / np.maximum(clip[3], 1e-12)
     low, high = device.min(axis=1), device.max(axis=1)
     # A box that reaches behind the eye may run off the screen on each side that it has a corner on.
     behind = distance < 1e-6
     low[behind & (low < 0)], high[behind & (high > 0)] = -1, 1
+    low[2, behind] = -1
     return Footprints(index, low.T, high.T, distance)

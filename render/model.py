@@ -19,7 +19,7 @@ from clawback.render.prepare import Parts, body_parts, object_parts, stage_parts
 from clawback.render.soup import COLOR, NORMAL, POSITION, SURFACE, UV, Soup
 from clawback.render.textures import decode_texture, distinct_images
 
-VERSION = 8
+VERSION = 9
 VERTEX = np.dtype([("position", "f4", 3), ("uv", "f4", 2), ("normal", "u1", 4), ("color", "u1", 4)])
 
 _STAGE_TEXTURE_SIDE, _OBJECT_TEXTURE_SIDES, _TEXELS_PER_M = 2048, (256, 1024), 1024

@@ -19,11 +19,11 @@ def unoccluded(depths: Array, boxes: Footprints, clip_planes: Floats) -> Bools:
     """Each box has six rows of `clip_planes`, positive inside. `depths` is uint32, from the near plane to the far."""
     height, width = depths.shape
     planes = clip_planes @ [[2 / width, 0, 0, -1], [0, 2 / height, 0, -1], [0, 0, 2 / _FAR, -1], [0, 0, 0, 1]]
-    rectangles = np.minimum(np.maximum(np.hstack([boxes.low, boxes.high]), -1), 1)
+    bounds = np.minimum(np.maximum(np.hstack([boxes.low, boxes.high]), -1), 1)
     tiles = np.zeros((-(-height // _TILE), -(-width // _TILE)), np.uint32)
     visible = np.zeros(len(boxes), bool)
     find_farthest(depths, np.zeros(width + _TILE, np.uint32), tiles)
-    find_visible(depths, tiles, planes.reshape(-1, 6, 4), np.ascontiguousarray(rectangles), visible)
+    find_visible(depths, tiles, planes.reshape(-1, 6, 4), np.ascontiguousarray(bounds), visible)
     return visible
 
 
@@ -44,14 +44,16 @@ def find_farthest(depths: Array, line: Array, tiles: Array) -> None:
 
 
 @compiled
-def find_visible(depths: Array, tiles: Array, planes: Floats, rectangles: Floats, visible: Bools) -> None:
+def find_visible(depths: Array, tiles: Array, planes: Floats, bounds: Floats, visible: Bools) -> None:
     height, width = depths.shape
     for box in range(len(visible)):
-        left, right = _tile_span(rectangles[box, 0], rectangles[box, 2], width)
-        top, bottom = _tile_span(rectangles[box, 1], rectangles[box, 3], height)
-        row = top
+        left, right = _tile_span(bounds[box, 0], bounds[box, 3], width)
+        top, bottom = _tile_span(bounds[box, 1], bounds[box, 4], height)
+        row, nearest = top, (bounds[box, 2] + 1) / 2 * _FAR - _SLACK
         while row <= bottom and not visible[box]:
             for column in range(left, right + 1):
+                if tiles[row, column] < nearest:
+                    continue
                 x, y = column * _TILE, row * _TILE
                 may_show = _shows(planes, box, x + _TILE / 2, y + _TILE / 2, _TILE / 2, tiles[row, column])
                 if may_show and _shows_in_tile(depths, planes, box, x, y):

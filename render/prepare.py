@@ -16,6 +16,7 @@ WRAPS = get_args(Wrap)
 BODY_COLOR = (0.33, 0.9, 1.0, 1.0)
 PELVIS_COLOR = (0.17, 0.47, 0.52, 1.0)
 
+_BODY_CREASE_COSINE = 0.7  # Limbs of few faces look round, and the caps that end them do not bleed into them.
 _CELL_M = 3.0
 _MAX_CELLS_ACROSS = 32
 _NOTHING = Mesh(np.zeros((1, 3), np.float32), np.zeros((1, 3), np.int32))
@@ -63,7 +64,10 @@ def body_parts(links: Sequence[Link], simplified: bool) -> Parts:
         material = Material(PELVIS_COLOR if link.name == "pelvis" else BODY_COLOR)
         meshes = [mesh for shape in link.visuals for mesh in shape.meshes()] or [_NOTHING]
         return Soup.join(
-            [Soup.of(Mesh(each.vertices, each.faces, each.normals, None, material), 0, -1.0) for each in meshes]
+            [
+                Soup.of(Mesh(each.vertices, each.faces, each.normals, None, material), 0, _BODY_CREASE_COSINE)
+                for each in meshes
+            ]
         )
 
     return Parts(_with_levels([soup(link) for link in links], simplified), [Surface()])
