@@ -39,3 +39,8 @@ class CorruptError(ClawbackError):
 
 class PhysicsError(ClawbackError):
     """A simulation that blew up. The episode fails, and what it recorded so far is kept."""
+
+
+def how_to_install(extra: str) -> str:
+    """Clawback is not on PyPI, so its name there would bring someone else's package."""
+    return f"In Clawback's checkout, run: pip install '.[{extra}]'"

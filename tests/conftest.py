@@ -131,3 +131,15 @@ def replayed(once, imported):
         return Recording(folder / name / "rollout_00")
 
     return get
+
+
+@pytest.fixture(scope="session")
+def demo_output(once, cli):
+    """The folder that `clawback demo` fills, with what it printed in `stdout.txt`. It is shared: copy it to change it."""
+
+    def run(folder):
+        result = cli("demo", "--output", folder)
+        assert result.returncode == 0, result.stderr
+        (folder / "stdout.txt").write_text(result.stdout)
+
+    return once("demo", run)

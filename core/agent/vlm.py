@@ -17,7 +17,7 @@ from clawback.core.agent.replies import ReplyError, read_plan, read_review
 from clawback.core.agent.transport import CallError, RefusedError, Reply, Request, Transport, UnreachableError
 from clawback.core.arrays import Pixels
 from clawback.core.decisions import Attempt, Decision, Plan, Usage
-from clawback.core.errors import MissingError, PermanentError
+from clawback.core.errors import MissingError, PermanentError, how_to_install
 from clawback.core.protocols import CallLog, Observation
 from clawback.core.scene.assets import anonymous
 
@@ -147,7 +147,6 @@ def open_transport(config: ModelConfig) -> Transport:
         from clawback.core.agent.openai_transport import OpenAITransport
     except ModuleNotFoundError as error:
         raise MissingError(
-            f"The {config.backend} back end needs the {error.name} package. Install Clawback's `models` extra, "
-            "or run `pip install openai`."
+            f"The {config.backend} back end needs the {error.name} package. {how_to_install('models')}"
         ) from None
     return OpenAITransport(config)

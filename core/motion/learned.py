@@ -8,7 +8,7 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.actions import Action
 from clawback.core.arrays import Floats
-from clawback.core.errors import MissingError
+from clawback.core.errors import MissingError, how_to_install
 from clawback.core.frames import CHUNK_FRAMES, COMMAND_WIDTH, UNDRIVEN_JOINTS
 from clawback.core.motion.weights import Weights
 
@@ -92,8 +92,8 @@ def load_model(weights: Weights, device: str = "auto") -> "MotionModel":
         from clawback.core.motion.model import MotionModel
     except ModuleNotFoundError as error:
         raise MissingError(
-            f"The learned motion model needs the {error.name} package. Install Clawback's `motion` extra, "
-            "or use --motion procedural."
+            f"The learned motion model needs the {error.name} package; --motion procedural does not. "
+            + how_to_install("motion")
         ) from None
     key = f"{weights.root} {weights.sha256}", device
     if key not in _loaded:

@@ -11,7 +11,7 @@ from typing import IO, Annotated
 
 from pydantic import NonNegativeInt, StringConstraints
 
-from clawback.core.errors import ClawbackError, MissingError
+from clawback.core.errors import ClawbackError, MissingError, how_to_install
 from clawback.core.files import atomic_path, sha256_file
 from clawback.core.record import Foreign
 from clawback.core.scene.episodes import Name
@@ -57,7 +57,7 @@ def download_archive(supplement: Supplement) -> Path:
     try:
         from huggingface_hub import hf_hub_download
     except ModuleNotFoundError:
-        raise MissingError(f"Fetching {what} needs Clawback's `hssd` extra. Install it, or {_BY_HAND}.") from None
+        raise MissingError(f"Fetching {what} needs huggingface_hub. {how_to_install('hssd')}. Or {_BY_HAND}.") from None
     try:
         return Path(hf_hub_download(hub.repo_id, hub.filename, repo_type=hub.repo_type, revision=hub.revision))
     except Exception as error:  # noqa: BLE001 - its errors share no base, and its HTTP library changes between releases

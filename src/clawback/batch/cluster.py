@@ -23,13 +23,13 @@ from clawback.batch.job import Attempt, LostError
 from clawback.batch.machine import worker_environment
 from clawback.batch.options import BatchOptions
 from clawback.batch.worker import Worker, pickled, unpack
-from clawback.core.errors import ClawbackError, MissingError, PermanentError, UsageError
+from clawback.core.errors import ClawbackError, MissingError, PermanentError, UsageError, how_to_install
 
 try:
     import ray
     from ray.exceptions import RayError
 except ImportError:
-    raise MissingError("--ray needs Ray. Install it with: pip install 'clawback[ray]'") from None
+    raise MissingError(f"--ray needs Ray. {how_to_install('ray')}") from None
 
 T = TypeVar("T")
 
