@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import moderngl
@@ -43,6 +43,26 @@ def current() -> Iterator[moderngl.Context]:
 def renderer_name() -> str:
     with current() as context:
         return str(context.info["GL_RENDERER"])
+
+
+def wait_for_device() -> None:
+    """moderngl holds Python's lock while it waits, which stalls the encoders' threads. This lets go of it."""
+    if sys.platform != "darwin":
+        _gl_finish()()
+
+
+@functools.cache
+def _gl_finish() -> Callable[[], object]:
+    return ctypes.CFUNCTYPE(None)(_address(b"glFinish"))
+
+
+def _address(name: bytes) -> int:
+    try:
+        locate = ctypes.CDLL(_LIBRARY).eglGetProcAddress
+    except OSError:
+        raise MissingError(f"Cannot render: the EGL library {_LIBRARY} is not installed. {INSTALL_EGL}") from None
+    locate.restype, locate.argtypes = ctypes.c_void_p, [ctypes.c_char_p]
+    return int(locate(name) or 0)
 
 
 def is_software(context: moderngl.Context) -> bool:
@@ -99,14 +119,7 @@ def _numbered(gpus: list[Device], position: str, wanted: str) -> list[Device]:
 
 
 def list_devices() -> list[Device]:
-    try:
-        locate = ctypes.CDLL(_LIBRARY).eglGetProcAddress
-    except OSError:
-        raise MissingError(f"Cannot render: the EGL library {_LIBRARY} is not installed. {INSTALL_EGL}") from None
-    locate.restype, locate.argtypes = ctypes.c_void_p, [ctypes.c_char_p]
-    addresses = [
-        locate(name) for name in (b"eglQueryDevicesEXT", b"eglQueryDeviceStringEXT", b"eglQueryDeviceAttribEXT")
-    ]
+    addresses = [_address(b"eglQuery" + name) for name in (b"DevicesEXT", b"DeviceStringEXT", b"DeviceAttribEXT")]
     if not all(addresses):
         return []
     pointer, integer = ctypes.c_void_p, ctypes.c_int

@@ -10,7 +10,7 @@ import moderngl
 import numpy as np
 
 from clawback.core.arrays import Array, Pixels
-from clawback.render.context import is_software
+from clawback.render.context import is_software, wait_for_device
 from clawback.render.model import Model
 from clawback.render.prepare import WRAPS, Surface
 from clawback.render.shaders import Variant, program
@@ -181,11 +181,13 @@ class Canvas:
 
     def depths(self) -> Array:
         """From 0 at the near plane to the greatest uint32 at the far one. The next call overwrites it."""
+        wait_for_device()
         self._frame.read_into(self._depths, attachment=-1, components=1, dtype="u4")
         return self._depths
 
     def pixels(self) -> Pixels:
         image = np.empty((*self._shape, 4), np.uint8)
+        wait_for_device()
         self._frame.read_into(image, components=4)
         return image
 

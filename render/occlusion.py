@@ -19,6 +19,7 @@ def unoccluded(depths: Array, boxes: Footprints, clip_planes: Floats) -> Bools:
     """Each box has six rows of `clip_planes`, positive inside. `depths` is uint32, from the near plane to the far."""
     height, width = depths.shape
     planes = clip_planes @ [[2 / width, 0, 0, -1], [0, 2 / height, 0, -1], [0, 0, 2 / _FAR, -1], [0, 0, 0, 1]]
+    planes /= np.maximum(np.abs(planes[:, 2:3]), 1e-200)  # Each now bounds depth, from below or from above.
     bounds = np.minimum(np.maximum(np.hstack([boxes.low, boxes.high]), -1), 1)
     tiles = np.zeros((-(-height // _TILE), -(-width // _TILE)), np.uint32)
     visible = np.zeros(len(boxes), bool)
@@ -79,11 +80,10 @@ def _shows_in_tile(depths: Array, planes: Floats, box: int, left: int, top: int)
 @compiled
 def _shows(planes: Floats, box: int, x: float, y: float, reach: float, depth: int) -> bool:
     """Whether the box can have a point within `reach` pixels of (x, y) and nearer than `depth`."""
-    nearest, farthest, inside = 0.0, depth + _SLACK, True
+    nearest, farthest = 0.0, depth + _SLACK
     for side in range(6):
         a, b, c, d = planes[box, side, 0], planes[box, side, 1], planes[box, side, 2], planes[box, side, 3]
         most = a * x + b * y + d + (abs(a) + abs(b)) * reach
-        nearest = max(nearest, -most / c if c > 0 else 0.0)
-        farthest = min(farthest, -most / c if c < 0 else farthest)
-        inside &= (c != 0) | (most >= 0)
-    return inside & (nearest <= farthest)
+        nearest = max(nearest, -most if c > 0 else 0.0)
+        farthest = min(farthest, farthest if c > 0 else most)
+    return nearest <= farthest
