@@ -14,7 +14,7 @@ from clawback.compose import theme
 from clawback.compose.story import FIELD_LABELS, plan_texts
 from clawback.core.arrays import Floats, Ints, Pixels
 from clawback.core.decisions import Decision
-from clawback.core.errors import MissingError
+from clawback.core.errors import MissingError, how_to_install
 from clawback.core.files import atomic_path
 from clawback.core.scene.assets import Assets
 from clawback.core.scene.dataset import Instance
@@ -32,7 +32,7 @@ try:
     import rerun.blueprint as rrb
     from rerun.error_utils import RerunWarning
 except ModuleNotFoundError:
-    raise MissingError("The Rerun export needs rerun-sdk. Install it with `pip install 'clawback[rerun]'`.") from None
+    raise MissingError(f"The Rerun export needs rerun-sdk. {how_to_install('rerun')}") from None
 
 TIMELINE = "frame"
 _BODY_COLOUR = (140, 190, 240)
