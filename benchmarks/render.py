@@ -34,7 +34,7 @@ def measure(scratch: Path) -> Iterator[Row]:
 
 def write_heavy_home(folder: Path) -> GeneratedHome:
     """A generated home in which every object is given a mesh of its own, finely divided and made uneven."""
-    home = write_home(folder, seed=104, rooms=45, clutter=3.0)
+    home = write_home(folder, seed=104, rooms=31, clutter=10.0)
     scene_file = folder / "scenes" / f"{home.scene_id}.scene_instance.json"
     scene, random = json.loads(scene_file.read_text()), np.random.default_rng(0)
     assert len(scene["object_instances"]) >= MESHES

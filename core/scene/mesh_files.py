@@ -1,6 +1,7 @@
 """Mesh files of any format, as `Mesh` values."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ GLTF_SUFFIXES = (".glb", ".gltf")
 OTHER_SUFFIXES = (".stl", ".obj", ".ply", ".off")
 
 _STL_HEADER_BYTES = 84
+_STL_VERTEX = re.compile(rb"(?i)(?<!solid )\bvertex\s+(\S{1,64})\s+(\S{1,64})\s+(\S+)")
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 
@@ -24,7 +26,7 @@ def load_meshes(path: Path) -> tuple[Mesh, ...]:
             meshes = load_gltf(path)
         elif suffix in OTHER_SUFFIXES:
             data = read_part(path)
-            meshes = (suffix == ".stl" and _binary_stl(path, data)) or _through_trimesh(path, data)
+            meshes = _stl(path, data) if suffix == ".stl" else _through_trimesh(path, data)
         else:
             raise invalid(path, f"its format is none of {', '.join(GLTF_SUFFIXES + OTHER_SUFFIXES)}")
     if not all(np.isfinite(mesh.vertices).all() for mesh in meshes):
@@ -37,16 +39,23 @@ def referenced_files(path: Path) -> tuple[Path, ...]:
     return external_files(path) if path.suffix.lower() in GLTF_SUFFIXES else ()
 
 
-def _binary_stl(path: Path, data: bytes) -> tuple[Mesh, ...]:
-    """Nothing if the file is not binary. Vertices are not shared, as in the file, so that shading is flat."""
+def _stl(path: Path, data: bytes) -> tuple[Mesh, ...]:
+    """Vertices are not shared, as in the file. A binary header may begin with "solid" too, so the size decides."""
     count = int.from_bytes(data[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
-    if _STL_HEADER_BYTES + count * _STL_FACE.itemsize > len(data):
-        if b"solid" in data[:_STL_HEADER_BYTES].lower() and b"endsolid" in data[-1024:].lower():
-            return ()
+    if _STL_HEADER_BYTES + count * _STL_FACE.itemsize <= len(data):
+        _check_count(path, count)
+        corners = np.frombuffer(data, _STL_FACE, count, _STL_HEADER_BYTES)["corners"]
+    elif b"solid" in data[:_STL_HEADER_BYTES].lower() and b"endsolid" in data[-1024:].lower():
+        numbers = (number for match in _STL_VERTEX.finditer(data) for number in match.groups())
+        try:
+            corners = np.fromiter(map(float, numbers), np.float32).reshape(-1, 3, 3)
+        except ValueError:
+            raise invalid(path, "a facet does not have three vertices of three numbers") from None
+        _check_count(path, len(corners))
+    else:
         raise invalid(path, f"it claims {count:,} triangles, which is more than it holds")
-    _check_count(path, count)
-    vertices = np.frombuffer(data, _STL_FACE, count, _STL_HEADER_BYTES)["corners"].reshape(-1, 3).copy()
-    return (Mesh(vertices, np.arange(3 * count, dtype=np.int32).reshape(-1, 3)),) if count else ()
+    faces = np.arange(3 * len(corners), dtype=np.int32).reshape(-1, 3)
+    return (Mesh(corners.reshape(-1, 3).copy(), faces),) if len(faces) else ()
 
 
 def _through_trimesh(path: Path, data: bytes) -> tuple[Mesh, ...]:
