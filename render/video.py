@@ -122,13 +122,18 @@ def write_video(
     stamp: Stamp,
     encoding: Encoding = Encoding(),
     threads: int | None = None,
+    b_frames: bool = True,
 ) -> Iterator[VideoWriter]:
-    """A writer whose video replaces `path` only if the block succeeds. `size` is an even width and height."""
+    """A writer whose video replaces `path` only if the block succeeds. `size` is an even width and height.
+
+    Without `b_frames` the preset encodes sooner, into a larger file.
+    """
     try:
         with atomic_path(path) as temporary:
             with av.open(str(temporary.absolute()), "w", "mp4", {"movflags": "+faststart"}) as container:
                 container.metadata["comment"] = _COMMENT
-                writer = VideoWriter(_add_stream(container, size, fps, encoding, threads or cores()), container)
+                options = {"preset": encoding.preset, "crf": str(encoding.crf)} | ({} if b_frames else {"bf": "0"})
+                writer = VideoWriter(_add_stream(container, size, fps, options, threads or cores()), container)
                 try:
                     yield writer
                     writer._finish()
@@ -148,10 +153,10 @@ def cores() -> int:
 
 
 def _add_stream(
-    container: av.container.OutputContainer, size: tuple[int, int], fps: float, encoding: Encoding, threads: int
+    container: av.container.OutputContainer, size: tuple[int, int], fps: float, options: dict[str, str], threads: int
 ) -> av.VideoStream:
     rate = Fraction(fps).limit_denominator(1001)
-    stream = container.add_stream("libx264", rate, {"preset": encoding.preset, "crf": str(encoding.crf)})
+    stream = container.add_stream("libx264", rate, options)
     codec = stream.codec_context
     codec.width, codec.height, codec.pix_fmt, codec.time_base = *size, "yuv420p", 1 / rate
     codec.colorspace, codec.color_primaries, codec.color_trc = _BT709, _BT709, _SRGB_TRANSFER

@@ -52,6 +52,15 @@ def test_a_changed_or_cut_video_has_no_stamp(tmp_path, at):
         assert read_stamp(path) is None
 
 
+@pytest.mark.parametrize("b_frames", [True, False])
+def test_b_frames_can_be_left_out(tmp_path, b_frames):
+    with write_video(tmp_path / "a.mp4", (64, 48), 30, STAMP, b_frames=b_frames) as video:
+        for _ in range(12):
+            video.write(flat(COLORS[0]))
+    kinds = {frame.pict_type for frame in read_video(tmp_path / "a.mp4")}
+    assert (av.video.frame.PictureType.B in kinds) == b_frames
+
+
 def test_a_failure_leaves_the_earlier_video_and_nothing_else(tmp_path):
     path = write(tmp_path / "a.mp4", map(flat, COLORS))
     before = path.read_bytes()
