@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import struct
+import sys
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +25,7 @@ from clawback.core.record import Record
 PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo")
 
 _BT709, _SRGB_TRANSFER, _LIMITED_RANGE = 1, 13, 1
-_BACKLOG = 8
+_BACKLOG_BYTES, _BACKLOG_FRAMES = 24 << 20, (2, 24)
 _COMMENT = "Made by Clawback"
 # A stamp is the file's last box, of the type that players skip: its JSON, then the JSON's length, this mark, and the
 # SHA-256 of all that comes before the digest.
@@ -83,8 +84,10 @@ class VideoWriter:
     def __init__(self, stream: av.VideoStream, container: av.container.OutputContainer) -> None:
         self.frame_count = 0
         self._stream, self._container = stream, container
+        least, most = _BACKLOG_FRAMES
+        self._backlog = min(max(_BACKLOG_BYTES // (4 * stream.width * stream.height), least), most)
         self._to_yuv = Yuv420()
-        self._thread = ThreadPoolExecutor(1, "encoder")
+        self._thread = ThreadPoolExecutor(1, "encoder", _give_way)
         self._pending: deque[Future[None]] = deque()
 
     def write(self, image: Pixels | av.VideoFrame) -> None:
@@ -94,7 +97,7 @@ class VideoWriter:
         """
         self._pending.append(self._thread.submit(self._encode, image, self.frame_count))
         self.frame_count += 1
-        if len(self._pending) > _BACKLOG:
+        if len(self._pending) > self._backlog:
             self._pending.popleft().result()
 
     def _encode(self, image: Pixels | av.VideoFrame, index: int) -> None:
@@ -112,6 +115,13 @@ class VideoWriter:
         while self._pending:
             self._pending.popleft().result()
         self._container.mux(self._stream.encode(None))
+
+
+def _give_way() -> None:
+    """At a lower priority, encoding fills the gaps that drawing leaves. Only on Linux does each thread have its own."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(5)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from importlib import metadata
 from clawback.batch import BatchOptions, Job, run_jobs
 from clawback.batch.machine import plan_workers
 from clawback.core import cache
-from clawback.core.errors import MissingError
+from clawback.core.errors import MissingError, how_to_install
 
 _TIMEOUT_S = 120
 
@@ -91,7 +91,7 @@ def _imports(module: str, package: str) -> str:
 
 def _extra(package: str, extra: str) -> str:
     if importlib.util.find_spec(package) is None:
-        raise MissingError(f"{package} is not installed. Run: pip install 'clawback[{extra}]'")
+        raise MissingError(f"{package} is not installed. {how_to_install(extra)}")
     return f"{package} {metadata.version(package)}"
 
 
