@@ -16,11 +16,12 @@ def measure(scratch: Path) -> Iterator[Row]:
         "recording to reasoning video",
         **cold_and_warm(lambda cache: clawback(*compose, cache=cache), repeats=1),
         baseline=Baseline(rendering.seconds + composing.seconds, method),
+        remark="No B-frames; both views are rendered at the 448 pixels that the video shows",
     )
     clawback("render", rollout, *FIXTURE_FLAGS)
-    yield Row(
-        "compose from existing videos",
-        **cold_and_warm(lambda cache: clawback(*compose, cache=cache)),
-        baseline=composing,
-        remark="1280x720 with a closing card, against 896 pixels wide",
-    )
+    for job, options, remark in (
+        ("compose from existing videos", (), "veryfast and CRF 20, but without the preset's B-frames"),
+        ("the same with --b-frames", ("--b-frames",), "HumanCLAW's encoder settings; 1280x720 against its 896x726"),
+    ):
+        timings = cold_and_warm(lambda cache, options=options: clawback(*compose, *options, cache=cache))
+        yield Row(job, **timings, baseline=composing, remark=remark)

@@ -92,6 +92,13 @@ def test_only_an_intact_video_of_the_same_settings_is_skipped(humanclaw, fixture
     assert not again(hold_s=2.1).up_to_date
 
 
+@pytest.mark.parametrize("b_frames", [False, True])
+def test_b_frames_are_used_only_on_request(recorded, tmp_path, b_frames):
+    (outcome,) = compose_videos(recorded.path, tmp_path, b_frames=b_frames)
+    with av.open(str(outcome.unwrap().path)) as container:
+        assert container.streams.video[0].codec_context.has_b_frames == b_frames
+
+
 def test_render_batch_then_compose_video_batch(cli, humanclaw, asset_flags, tmp_path):
     rollouts, rendered = humanclaw / "rollouts" / "flat_ep3_toilet", tmp_path / "rendered"
     assert cli("render-batch", "--input-root", rollouts, "--output-root", rendered, *asset_flags).returncode == 0

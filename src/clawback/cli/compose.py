@@ -26,6 +26,7 @@ def register(app: typer.Typer) -> None:
         rules: Annotated[str | None, typer.Option(metavar="standard|humanclaw", help="For the scores shown.")] = None,
         preset: Annotated[str, typer.Option(help="x264's speed preset.")] = "veryfast",
         crf: Annotated[int, typer.Option(help="x264's quality: lower is better.")] = 20,
+        b_frames: Annotated[bool, typer.Option("--b-frames", help="Make a smaller file, more slowly.")] = False,
         threads: Annotated[int | None, typer.Option(metavar="N", hidden=True)] = None,
         force: Force = False,
     ) -> None:
@@ -38,6 +39,7 @@ def register(app: typer.Typer) -> None:
             output,
             hold_s=hold,
             encoding=Encoding(preset, crf),
+            b_frames=b_frames,
             rules=rules,
             threads=threads,
             force=force,

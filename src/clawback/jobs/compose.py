@@ -45,6 +45,7 @@ class _Request:
     output: Path | None
     pacing: Pacing
     encoding: Encoding
+    b_frames: bool
     rules: Rules | None
     threads: int | None
     force: bool
@@ -57,6 +58,7 @@ def compose_videos(
     *,
     hold_s: float = 0.0,
     encoding: Encoding = Encoding(),
+    b_frames: bool = False,
     rules: Rules | str | None = None,
     threads: int | None = None,
     force: bool = False,
@@ -66,11 +68,13 @@ def compose_videos(
     """Write each rollout's reasoning video beside it, under the folder `output`, or to `output` if that ends in .mp4.
 
     `hold_s` pauses at each decision on the image that the agent saw. `threads` is the encoder's, in each worker.
+    `b_frames` makes a smaller file more slowly, since they are dear even where the picture stands still.
     """
     if threads is not None and threads < 1:
         raise UsageError(f"--threads is {threads}. Give 1 or more.")
     place = None if output is None else Path(output)
-    request = _Request(place, Pacing(hold_s), encoding, as_rules(rules) if rules else None, threads, force, assets)
+    scoring = as_rules(rules) if rules else None
+    request = _Request(place, Pacing(float(hold_s)), encoding, b_frames, scoring, threads, force, assets)
     sources = find_sources(paths)
     if place and _is_file_name(place) and len(sources) > 1:
         raise UsageError(f"--output {place} is one file, but {len(sources)} rollouts were found. Give a folder.")
@@ -93,14 +97,17 @@ def _compose_one(source: Source, request: _Request) -> Composed:
     footage, problems = find_footage(recording, folders)
     score = score_to_show(entry_of(source, request.rules, request.assets), recording)
     views_digest = footage.digest() if footage else VERSION
-    settings = digest(DESIGN_VERSION, request.pacing.hold_s, repr(request.encoding), score.to_json(), views_digest)
+    options = request.pacing, request.encoding, request.b_frames
+    settings = digest(DESIGN_VERSION, repr(options), score.to_json(), views_digest)
     stamp = Stamp(kind="reasoning", content_digest=recording.content_digest, settings_digest=settings)
     up_to_date = not request.force and read_stamp(target) == stamp
     if not up_to_date:
         refuse_to_replace(source, target, is_ours(target))
         views = footage.views() if footage else _rendered_views(source, recording, request.assets, problems)
         story = tell(recording, score)
-        with write_video(target, theme.SIZE, story.fps, stamp, request.encoding, request.threads) as writer:
+        with write_video(
+            target, theme.SIZE, story.fps, stamp, request.encoding, request.threads, request.b_frames
+        ) as writer:
             for frame in reasoning_frames(story, views, recording.image, request.pacing):
                 writer.write(frame)
     return Composed(target, footage.ego.path.parent if footage else None, up_to_date, tuple(problems))
