@@ -76,7 +76,8 @@ def render_frames(
             motion = world.motion(poses)
             clips = [lens.clip_from_world(aim(rows, motion)) for lens, aim in rigs]
             for row, moving in enumerate(motion.world_from_moving):
-                yield tuple(port.draw(moving, clip[row]) for port, clip in zip(ports, clips, strict=True))
+                started = [port.start(moving, clip[row]) for port, clip in zip(ports, clips, strict=True)]
+                yield tuple(finish() for finish in started)
 
 
 def drawn_digest(recording: Recording) -> str:

@@ -148,13 +148,13 @@ class Canvas:
         self._depths = np.empty(self._shape, np.uint32)
 
     def begin(self) -> None:
-        self._frame.use()
+        self._bind(depth_mask=True)
         self._frame.clear(0.0, 0.0, 0.0, 0.0)
 
     def draw(self, items: Iterable[Item], blend: bool = False) -> None:
         context = self._context
         flags = moderngl.DEPTH_TEST | (moderngl.BLEND if blend else 0)
-        self._set_depth_mask(not blend)
+        self._bind(depth_mask=not blend)
         sampler = double_sided = was_mirrored = None
         for detail, placement, mirrored, _ in items:
             if mirrored is not was_mirrored:
@@ -172,12 +172,10 @@ class Canvas:
                     each.cutoff.value = each.cutoff_value
                 each.placement.write(placement)
                 each.array.render(moderngl.TRIANGLES, count, first)
-        self._set_depth_mask(True)
 
-    def _set_depth_mask(self, writable: bool) -> None:
-        if self._frame.depth_mask != writable:
-            self._frame.depth_mask = writable
-            self._frame.use()
+    def _bind(self, depth_mask: bool) -> None:
+        self._frame.depth_mask = depth_mask
+        self._frame.use()
 
     def depths(self) -> Array:
         """From 0 at the near plane to the greatest uint32 at the far one. The next call overwrites it."""

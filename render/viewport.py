@@ -1,6 +1,7 @@
 """Drawing one camera's views of a world."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -41,13 +42,17 @@ class Viewport:
 
     def draw(self, world_from_moving: Floats, clip_from_world: Floats) -> Pixels:
         """(height, width, 4): RGB, and how much of each pixel is a goal."""
-        return self._draw(self._project(world_from_moving, clip_from_world), clip_from_world)
+        return self.start(world_from_moving, clip_from_world)()
+
+    def start(self, world_from_moving: Floats, clip_from_world: Floats) -> Callable[[], Pixels]:
+        """`draw` in two halves, so that another viewport can be started while the device works on this one."""
+        return self._start(self._project(world_from_moving, clip_from_world), clip_from_world)
 
     def draw_goals(self, world_from_moving: Floats, clip_from_world: Floats) -> Pixels | None:
         """Like `draw`, leaving out what cannot cover a goal. None if no goal is in the frustum."""
         boxes = self._project(world_from_moving, clip_from_world)
         goals = boxes[self._goal[boxes.index]]
-        return self._draw(boxes[boxes.overlapping(goals)], clip_from_world) if len(goals) else None
+        return self._start(boxes[boxes.overlapping(goals)], clip_from_world)() if len(goals) else None
 
     def close(self) -> None:
         with current():
@@ -59,7 +64,7 @@ class Viewport:
         self._corners[..., moving] = (world_from_moving @ self._world.local_corners[moving]).transpose(1, 2, 0)
         return project(clip_from_world, self._corners, cull=self._culling != "none")
 
-    def _draw(self, boxes: Footprints, clip_from_world: Floats) -> Pixels:
+    def _start(self, boxes: Footprints, clip_from_world: Floats) -> Callable[[], Pixels]:
         self._world.next_view()
         planes = self._world.local_planes[boxes.index] @ self._local_from_world[boxes.index]
         world_from_clip = np.linalg.inv(clip_from_world)
@@ -69,12 +74,20 @@ class Viewport:
         boxes = replace(boxes, distance_m=np.maximum(boxes.distance_m, least_m))
         with current() as context:
             self._canvas.begin()
-            visible = likely = self._likely[boxes.index] | (self._culling != "occlusion")
+            likely = self._likely[boxes.index] | (self._culling != "occlusion")
             drawn = self._draw_solids(context, boxes, likely, clip_from_world)
+        clip_planes = planes.reshape(-1, 4) @ world_from_clip
+        return functools.partial(self._finish, boxes, likely, drawn, clip_planes, clip_from_world)
+
+    def _finish(
+        self, boxes: Footprints, likely: Bools, drawn: list[Item], clip_planes: Floats, clip_from_world: Floats
+    ) -> Pixels:
+        visible = likely
+        with current() as context:
             if self._culling == "occlusion":
                 from clawback.render.occlusion import unoccluded
 
-                visible = unoccluded(self._canvas.depths(), boxes, planes.reshape(-1, 4) @ world_from_clip)
+                visible = unoccluded(self._canvas.depths(), boxes, clip_planes)
                 drawn += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
             if blended := [item for item in drawn if item.detail.blended]:
                 self._canvas.draw(sorted(blended, key=lambda item: -item.distance_m), blend=True)
