@@ -135,7 +135,7 @@ def replayed(once, imported):
 
 @pytest.fixture(scope="session")
 def demo_output(once, cli):
-    """The folder that `clawback demo` fills, with what it printed in `stdout.txt`. It is shared: copy it to change it."""
+    """What `clawback demo` writes, with what it printed in `stdout.txt`. It is shared: copy it to change it."""
 
     def run(folder):
         result = cli("demo", "--output", folder)

@@ -1,7 +1,7 @@
 """The manual's commands run, and its links lead somewhere.
 
-Each page's `sh` and `python` blocks run in order in one folder, unless `<!-- needs ... -->` stands above the block. A Python
-block that begins with `# name.py` is saved under that name instead.
+A page's `sh` and `python` blocks run in order in one folder, but for those under a `<!-- needs ... -->` line. A
+Python block that begins with `# name.py` is saved under that name instead.
 """
 
 import os
