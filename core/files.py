@@ -94,7 +94,7 @@ def read_model(model: type[Model], path: Path) -> Model:
 
 
 def read_npz(file: Path | IO[bytes], origin: object = None, names: Container[str] | None = None) -> dict[str, Array]:
-    """The arrays of an NPZ, or those in `names`. Pickled arrays and absurd sizes are refused before anything is allocated."""
+    """An NPZ's arrays, or those in `names`. Pickles and absurd sizes are refused before anything is allocated."""
     origin = origin or file
     try:
         with zipfile.ZipFile(file) as archive:
