@@ -71,7 +71,8 @@ def is_software(context: moderngl.Context) -> bool:
 
 @functools.cache
 def _context() -> moderngl.Context:
-    os.environ.setdefault("LP_NUM_THREADS", str(min(cores(), 8) if cores() > 1 else 0))  # For Mesa's rasteriser.
+    # For Mesa's rasteriser. With two threads a core, fewer frames wait for one that an encoder has displaced.
+    os.environ.setdefault("LP_NUM_THREADS", str(min(2 * cores(), 8) if cores() > 1 else 0))
     cause = "EGL found no device"
     for options in [{}] if sys.platform == "darwin" else map(_egl_options, _candidates()):
         try:

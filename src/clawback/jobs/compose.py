@@ -27,7 +27,7 @@ from clawback.jobs.sources import (
 )
 from clawback.jobs.stories import entry_of, score_to_show
 from clawback.render.frames import VERSION, ViewOptions, render_frames
-from clawback.render.video import Encoding, Stamp, is_ours, read_stamp, write_video
+from clawback.render.video import Encoding, Stamp, cores, is_ours, read_stamp, write_video
 from clawback.replay.score import Rules
 from clawback.replay.score.rules import as_rules
 
@@ -105,9 +105,8 @@ def _compose_one(source: Source, request: _Request) -> Composed:
         refuse_to_replace(source, target, is_ours(target))
         views = footage.views() if footage else _rendered_views(source, recording, request.assets, problems)
         story = tell(recording, score)
-        with write_video(
-            target, theme.SIZE, story.fps, stamp, request.encoding, request.threads, request.b_frames
-        ) as writer:
+        threads = request.threads or (2 * cores() if footage and cores() > 1 else None)  # Then encoding is the work.
+        with write_video(target, theme.SIZE, story.fps, stamp, request.encoding, threads, request.b_frames) as writer:
             for frame in reasoning_frames(story, views, recording.image, request.pacing):
                 writer.write(frame)
     return Composed(target, footage.ego.path.parent if footage else None, up_to_date, tuple(problems))
