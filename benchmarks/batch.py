@@ -18,9 +18,9 @@ EMPTY_JOBS = "from clawback.batch import Job, run_jobs; run_jobs([Job(str(n), in
 def measure(scratch: Path) -> Iterator[Row]:
     yield Row("--help", warm=min((clawback("--help") for _ in range(5)), key=lambda timing: timing.seconds))
     yield Row("1,218 empty jobs", warm=time_process([sys.executable, "-c", EMPTY_JOBS]))
-    run = "run", "--episodes", "fullval", "--max-steps", "5", "--metrics", *FIXTURE_FLAGS
-    clawback(*run, "--output", scratch / "warm-up")
-    yield _watched("200 episodes of 5 steps in two homes", *run, "--n-rollouts", "20", "--output", scratch / "run")
+    run = "run", "--episodes", "fullval", "--metrics", *FIXTURE_FLAGS
+    clawback(*run, "--max-steps", "5", "--output", scratch / "warm-up")
+    yield _watched("200 whole episodes in two homes", *run, "--n-rollouts", "20", "--output", scratch / "run")
     yield _watched("verify those 200", "verify", scratch / "run")
 
 

@@ -145,7 +145,7 @@ def figures(score: EpisodeScore) -> tuple[Figure, ...]:
     return (
         flag("FindSR", success.find_sr),
         flag(f"NavSR@{score.rules.nav_distance_m * 100:g}cm", success.nav_sr_20cm),
-        flag(f"NavSR@{score.rules.nav_loose_distance_m:g}m", success.nav_sr_1m),
+        flag(f"NavSR@{score.rules.nav_relaxed_distance_m:g}m", success.nav_sr_1m),
         flag("InteractSR", success.interact_sr) if success.is_interact_episode else Figure("InteractSR", "n/a"),
         number("Final distance", success.final_body_target_aabb_distance_m, "{:.2f} m"),
         number("Steps with a collision", scene.collision_steps, f"{{}} of {scene.motion_steps}"),

@@ -33,7 +33,7 @@ def _write_node_files(store: Path, marker: Marker) -> None:
     nodes = marker.node_files()
     for name in nodes:
         (store / name).mkdir(parents=True, exist_ok=True)
-    _replace_in_order(store, {f"{name}/{METADATA_FILE}": data for name, data in nodes.items()})
+    _replace_in_order(store, ((f"{name}/{METADATA_FILE}", data) for name, data in nodes.items()))
 
 
 class Appender:
@@ -72,32 +72,32 @@ class Appender:
         (journal_hash := self._journal_hash.copy()).update(line)
         pinned = (self._journal_bytes + len(line), journal_hash.hexdigest())
         marked = (state or State()).model_copy(update={"journal": pinned})
-        _replace_in_order(self._store, files | {METADATA_FILE: encode_marker(marked, arrays)}, JOURNAL_FILE)
+        sync(self._store / JOURNAL_FILE)
+        _replace_in_order(self._store, [*files.items(), (METADATA_FILE, encode_marker(marked, arrays))])
         self._arrays, self._tails, self._journal_bytes, self._journal_hash = arrays, tails, pinned[0], journal_hash
 
 
-def _replace_in_order(store: Path, files: Mapping[str, bytes], *written: str) -> None:
-    """Put `files`, and those already `written`, on the disk, and only then give each its name.
+def _replace_in_order(store: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Put each file on the disk, and only then give it its name. A file system keeps renames in order.
 
-    Syncing them together costs a fraction of syncing each in turn. A file system keeps renames in order.
+    Syncing several together costs a fraction of syncing each in turn.
     """
-    names = [f"{store}/{key}" for key in files]
-    for first in range(0, len(names), _OPEN_FILES):
+    remaining = iter(files)
+    while True:
         with contextlib.ExitStack() as stack:
-            descriptors = []
-            for name, data in itertools.islice(zip(names, files.values(), strict=True), first, first + _OPEN_FILES):
-                file = stack.enter_context(open(name + _UNNAMED, "wb"))  # noqa: PTH123
+            written = {}
+            for key, data in itertools.islice(remaining, _OPEN_FILES):
+                written[key] = file = stack.enter_context(open(f"{store}/{key}{_UNNAMED}", "wb"))  # noqa: PTH123
                 file.write(data)
                 file.flush()
-                descriptors.append(file.fileno())
                 if sys.platform == "linux":  # Starts the writing, without waiting for it.
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            for descriptor in descriptors:
-                os.fsync(descriptor)
-    for key in written:
-        sync(store / key)
-    for name in names:
-        os.replace(name + _UNNAMED, name)  # noqa: PTH105
+            for file in written.values():
+                os.fsync(file.fileno())
+        for key in written:
+            os.replace(f"{store}/{key}{_UNNAMED}", f"{store}/{key}")  # noqa: PTH105
+        if len(written) < _OPEN_FILES:
+            return
 
 
 def as_rows(name: str, chunking: Chunking, values: Array) -> Array:
@@ -113,13 +113,17 @@ def write_sealed(
     """Write large chunks beside any live ones, switch the marker to them, and clear up."""
     arrays = {name: (Chunking.for_sealing(spec, rows), rows) for name, (spec, rows) in shapes.items()}
     segments: dict[str, list[Segment]] = {name: [] for name in arrays}
-    for name, (chunking, _) in arrays.items():
-        for index, rows in enumerate(_regroup(blocks(name), chunking.chunk_rows)):
-            path = store / name / chunking.key(index)
-            write_atomically(path, chunking.encode(rows))
-            sync(path.parent)
-            segments[name].append((index * chunking.chunk_rows + len(rows), rows_digest(rows)))
-    write_atomically(store / METADATA_FILE, encode_marker(state.model_copy(update={"segments": segments}), arrays))
+
+    def files() -> Iterator[tuple[str, bytes]]:
+        for name, (chunking, _) in arrays.items():
+            for index, rows in enumerate(_regroup(blocks(name), chunking.chunk_rows)):
+                segments[name].append((index * chunking.chunk_rows + len(rows), rows_digest(rows)))
+                key = f"{name}/{chunking.key(index)}"
+                (store / key).parent.mkdir(parents=True, exist_ok=True)
+                yield key, chunking.encode(rows)
+        yield METADATA_FILE, encode_marker(state.model_copy(update={"segments": segments}), arrays)
+
+    _replace_in_order(store, files())
     sync(store)
     clear_up(store)
 

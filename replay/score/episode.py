@@ -79,7 +79,7 @@ def _success(evidence: Evidence, rules: Rules) -> Success:
         find_pixel_threshold=rules.find_pixel_threshold,
         nav_sr_20cm=None if near is None else near and stopped,
         geo_nav_sr_20cm=near,
-        nav_sr_1m=None if distance_m is None else distance_m < rules.nav_loose_distance_m and stopped,
+        nav_sr_1m=None if distance_m is None else distance_m < rules.nav_relaxed_distance_m and stopped,
         final_body_target_aabb_distance_m=distance_m,
         active_stop=stopped,
         is_interact_episode=recording.header.episode.is_interact,

@@ -12,7 +12,7 @@ from clawback.replay.score.rules import Rules
 Share: TypeAlias = tuple[float, float] | None  # What an episode adds above and below the line; None if it has no value.
 
 HEADLINE = ("find_sr", "nav_sr_20cm", "nav_sr_1m", "interact_sr", "collision_step_percent")
-_SWEPT_LABELS = {"nav_distance_m": ("nav_sr_20cm", "geo_nav_sr_20cm"), "nav_loose_distance_m": ("nav_sr_1m",)}
+_SWEPT_LABELS = {"nav_distance_m": ("nav_sr_20cm", "geo_nav_sr_20cm"), "nav_relaxed_distance_m": ("nav_sr_1m",)}
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _success(rules: Rules) -> list[Metric]:
 
         return Metric(flag, label, "%", ("high_level_success_percent", flag), share, is_rate=True)
 
-    near, loose = _length(rules.nav_distance_m), _length(rules.nav_loose_distance_m)
+    near, loose = _length(rules.nav_distance_m), _length(rules.nav_relaxed_distance_m)
     return [
         rate("find_sr", "FindSR"),
         rate("geo_find_sr", "GeoFindSR"),

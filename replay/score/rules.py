@@ -21,7 +21,7 @@ class Rules(Record):
     name: RuleSet = "standard"
     find_pixel_threshold: int = Field(default=100, ge=1, le=10**8, description="a whole number from 1 to 10^8")
     nav_distance_m: float = Field(default=0.2, ge=0, le=100, description="metres from 0 to 100")
-    nav_loose_distance_m: float = Field(default=1.0, ge=0, le=100, description="metres from 0 to 100")
+    nav_relaxed_distance_m: float = Field(default=1.0, ge=0, le=100, description="metres from 0 to 100")
     fixed_contact_min_height_m: float = Field(default=0.0205, ge=0, le=10, description="metres from 0 to 10")
     margin_clearance_m: float = Field(default=0.0005, ge=0, le=10, description="metres from 0 to 10")
     initial_penetration_threshold_m: float = Field(default=0.01, ge=0, le=10, description="metres from 0 to 10")

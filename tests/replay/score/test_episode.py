@@ -239,7 +239,7 @@ def test_missing_evidence_is_null_and_the_json_reads_back(tmp_path):
 @pytest.mark.parametrize(
     ("assignments", "message"),
     [
-        (["nav_distance=1"], "nav_distance_m, nav_loose_distance_m"),
+        (["nav_distance=1"], "nav_distance_m, nav_relaxed_distance_m"),
         (["name=humanclaw"], "not a threshold"),
         (["nav_distance_m"], "KEY=VALUE"),
         (["nav_distance_m=-1"], "metres from 0 to 100"),
