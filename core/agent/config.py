@@ -42,7 +42,7 @@ class ModelConfig(Record):
     azure_endpoint: str | None = None
     azure_endpoint_env: str = "AZURE_OPENAI_ENDPOINT"
     api_version: str | None = None
-    api_version_env: str = "OPENAI_API_VERSION"
+    api_version_env: str = "AZURE_OPENAI_API_VERSION"
 
     queue_dir: Path | None = None
     poll_interval_s: float = Field(0.2, gt=0, le=3600)
@@ -81,22 +81,25 @@ def load_model_config(path: Path) -> ModelConfig:
         raise ClawbackError(f'{path} is not a JSON object. It should begin {{"backend": ...')
     given = {key: item for key, item in value.items() if item is not None or key == "temperature"}
     config = validate(ModelConfig, {key: item for key, item in given.items() if not _COMMENT_KEY.fullmatch(key)}, path)
-    resolved: dict[str, object] = {"model": _setting(path, "model", config.model, config.model_env)}
+    resolved: dict[str, object] = {"model": _setting(path, config, "model")}
     if config.backend == "filesystem_queue":
         if config.queue_dir is None:
             raise ClawbackError(f"{path}: the filesystem_queue back end needs 'queue_dir'. Add it.")
         resolved["queue_dir"] = path.absolute().parent / config.queue_dir.expanduser()
     elif config.backend == "azure_openai":
-        endpoint = _setting(path, "azure_endpoint", config.azure_endpoint, config.azure_endpoint_env)
+        endpoint = _setting(path, config, "azure_endpoint")
         resolved["azure_endpoint"] = _web_address(path, "azure_endpoint", endpoint)
-        resolved["api_version"] = _setting(path, "api_version", config.api_version, config.api_version_env)
+        resolved["api_version"] = _setting(path, config, "api_version")
     elif config.base_url:
         resolved["base_url"] = _web_address(path, "base_url", config.base_url)
     return config.model_copy(update=resolved)
 
 
-def _setting(path: Path, key: str, value: str | None, variable: str | None) -> str:
-    if found := (value or os.environ.get(variable or "", "")).strip():
+def _setting(path: Path, config: ModelConfig, key: str) -> str:
+    """As in HumanCLAW, the model's variable wins over the placeholder in its templates; elsewhere the file wins."""
+    variable = getattr(config, f"{key}_env")
+    written, set_here = str(getattr(config, key) or "").strip(), os.environ.get(variable or "", "").strip()
+    if found := (set_here or written) if key == "model" else (written or set_here):
         return found
     way_out = f"Set {describe_variable(variable)}, or add" if variable else "Add"
     raise ClawbackError(f"{path} gives no {key}. {way_out} the key {key!r}.")

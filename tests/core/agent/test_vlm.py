@@ -321,3 +321,12 @@ def test_a_users_prompts(tmp_path):
     planner.unlink()
     with pytest.raises(ClawbackError, match=r"planner\.txt is missing"):
         load_prompts(folder)
+
+
+def test_a_named_variable_wins_over_the_placeholder_beside_it(tmp_path, monkeypatch):
+    path = tmp_path / "model.json"
+    path.write_text('{"backend": "openai_compatible", "model": "replace-me", "model_env": "MY_MODEL"}')
+    monkeypatch.delenv("MY_MODEL", raising=False)
+    assert load_model_config(path).model == "replace-me"
+    monkeypatch.setenv("MY_MODEL", "deployed")
+    assert load_model_config(path).model == "deployed"
