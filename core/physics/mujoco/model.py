@@ -21,7 +21,7 @@ from clawback.core.scene.dataset import Instance
 from clawback.core.scene.skeleton import PARENTS
 from clawback.core.settings import PhysicsSettings
 
-VERSION = 2  # Of everything in this package that shapes the compiled model.
+VERSION = 3  # Of everything in this package that shapes the compiled model.
 MAX_STAGE_TRIANGLES = 3_000_000
 CONTACT_GAP_M = 0.01  # Bullet reports contacts across gaps up to about this wide, and the metrics count them.
 
@@ -113,8 +113,9 @@ class _Builder:
         option, off = self.spec.option, mujoco.mjtDisableBit
         option.timestep = 1 / (physics.fps * physics.substeps)
         option.gravity = [0.0, -physics.gravity_m_s2, 0.0]
+        option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST  # Under Euler, a kicked bottle's spin blows up.
         option.enableflags = mujoco.mjtEnableBit.mjENBL_SLEEP
-        option.disableflags = off.mjDSBL_AUTORESET.value | off.mjDSBL_EULERDAMP.value | off.mjDSBL_SENSOR.value
+        option.disableflags = off.mjDSBL_AUTORESET.value | off.mjDSBL_SENSOR.value
         option.sleep_tolerance = 0.002
 
     def add_stage(self, stage: Instance) -> None:

@@ -79,3 +79,15 @@ def test_fine_detail_shares_hulls_that_still_hold_every_vertex():
     slabs = convex_slabs(knob.triangles)
     assert len(slabs) < len(knob.faces) / 50
     assert {tuple(vertex) for vertex in knob.vertices} <= {tuple(corner) for slab in slabs for corner in slab}
+
+
+def test_a_fast_spinning_object_loses_energy_instead_of_blowing_up(tmp_path, own_body):
+    placement = {"translation": [5, 50, 0], "motion_type": "DYNAMIC"}
+    scene = small_scene(tmp_path, objects=[("bottle", [box((0, 0, 0), (0.06, 0.3, 0.08))], placement, {"mass": 0.5})])
+    simulator = MujocoSimulator(Assets(scene, own_body), PhysicsSettings())
+    simulator.reset(STANDING[0])
+    spin = simulator._data.qvel[-3:]
+    spin[:] = 60, 250, 40
+    for _ in range(4):
+        simulator.step(STANDING)
+    assert np.linalg.norm(spin) < 260

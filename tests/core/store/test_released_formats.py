@@ -19,7 +19,7 @@ def test_format_1_opens_whole_and_scores(unpacked, tmp_path):
         assert zarr.open_group(tmp_path / "rollout.zarr", mode="r")["body/root_position"][:].shape == (360, 3)
     recording = clawback.Recording(tmp_path if unpacked else FORMAT_1)
     recording.check()
-    assert recording.trajectory_digest == "6d54685632d9844d6f51593a0c92f4c9758b18c5c8db2dddc45483cc1a3a8acb"
+    assert recording.trajectory_digest == "4e89cb0cbdacaacf773b1eaf77137a7b13969cc9b73317e67658133d7ea74c6a"
     assert (len(recording.decisions), recording.image(24).shape, recording.prompts()) == (25, (96, 96, 3), ())
     score = clawback.score_recording(recording)
     assert score.success.find_sr and score.success.interact_sr
