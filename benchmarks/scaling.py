@@ -115,11 +115,13 @@ def measure(scratch: Path) -> Iterator[Row]:
             cache = scratch / "caches" / case.scene / name
             cold = _through_command(call, out, cache) if case.cold else None
             warm = _through_command(call, out, cache)
-            shutil.rmtree(out, ignore_errors=True)
-            seconds = _through_python(call, scratch / "call.pickle", cache)
+            remark = ""
+            if warm.seconds < 60:  # Past that, the start-up that the API saves is lost in the noise.
+                shutil.rmtree(out, ignore_errors=True)
+                remark = f"Python API {_through_python(call, scratch / 'call.pickle', cache):.3g} s"
             if call.keep:
                 out.rename(call.keep)
-            yield Row(f"{name}, {case.name}", warm, cold, remark=f"Python API {seconds:.3g} s")
+            yield Row(f"{name}, {case.name}", warm, cold, remark=remark)
 
 
 def _through_command(call: Call, out: Path, cache: Path) -> harness.Timing:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from clawback.core.arrays import Floats, Pixels
 from clawback.core.errors import UsageError
@@ -70,6 +71,7 @@ def render_frames(
     world = open_world(assets, simplified=not exact)
     culling: Culling = "none" if exact else "occlusion"
     with contextlib.ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1, "blas"))  # Its idle threads spin, on cores that drawing needs.
         rigs = [_rig(view, recording, world, options) for view in views]
         ports = [stack.enter_context(contextlib.closing(Viewport(world, lens, (), culling))) for lens, _ in rigs]
         for rows, poses in _blocks(recording, range(recording.frame_count + 1) if frames is None else frames):
