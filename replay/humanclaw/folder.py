@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 from clawback.core.files import digest, sha256_file
+from clawback.core.store import METRICS_FILE
 
 MANIFEST = "replay_manifest.json"
 BEFORE = "trajectory_before.npz"
 AFTER = "trajectory_after.npz"
-METRICS = "metrics.json"
+METRICS = METRICS_FILE
 STEP_FILE = re.compile(r"step(\d+)_(percept_mid_low|verifier)\.json")
 
 

@@ -9,7 +9,7 @@ from clawback.batch import BatchOptions, Outcome
 from clawback.core.errors import UsageError
 from clawback.core.files import digest, sha256_file
 from clawback.core.scene.assets import AssetOptions, Assets
-from clawback.core.store import Contents, write_recording
+from clawback.core.store import Contents, Recording, write_recording
 from clawback.jobs.info import Summary, summarise
 from clawback.jobs.pixels import with_counted_pixels
 from clawback.jobs.sources import Paths, Source, find_sources, run_on_sources
@@ -39,7 +39,8 @@ def import_rollouts(
 
 def _import_source(source: Source, output: Path, contacts: ContactChoice, assets: AssetOptions) -> Summary:
     folder = destination(source, output)
-    return summarise(import_one(source.path, folder, assets, contacts=contacts, trajectory=source.trajectory))
+    store = import_one(source.path, folder, assets, contacts=contacts, trajectory=source.trajectory)
+    return summarise(Recording(store))
 
 
 def import_key(folder: Path, assets: AssetOptions) -> str:

@@ -48,8 +48,7 @@ def _describe(source: Source, assets: AssetOptions) -> Summary:
     return summarise(recording).model_copy(update={"path": source.path})
 
 
-def summarise(recording: Recording | Path) -> Summary:
-    recording = recording if isinstance(recording, Recording) else Recording(recording)
+def summarise(recording: Recording) -> Summary:
     header = recording.header
     return Summary(
         path=recording.path,

@@ -46,7 +46,7 @@ def _replay_one(source: Source, output: Path, engine: Engine | None, force: bool
     store = write_recording(folder, with_counted_pixels(contents, assets))
     if contents.end_reason == "physics_error":
         raise PhysicsError(f"{store}: {contents.error}")
-    return summarise(store)
+    return summarise(Recording(store))
 
 
 def _on_engine(settings: Settings, engine: Engine | None) -> Settings:
