@@ -36,7 +36,8 @@ Draw = tuple[Pass, int, int]  # With the first index and the index count.
 
 @dataclass(frozen=True)
 class Detail:
-    solid: list[Draw]
+    plain: list[Draw]
+    textured: list[Draw]
     blended: list[Draw]
 
 
@@ -81,10 +82,10 @@ class GpuModel:
                 see_through |= (surface.blended or surface.cutoff > 0) and images[surface.image][..., 3].min() < 255
             passes[index] = self._passes(surface, sampler, see_through or surface.cutoff > 1)
 
-        details = [Detail([], []) for _ in model.levels]
+        details = [Detail([], [], []) for _ in model.levels]
         for level, index, first, count in model.draws.tolist():
             solid, blended = passes[index]
-            details[level].solid.append((solid, first, count))
+            (details[level].textured if solid.sampler else details[level].plain).append((solid, first, count))
             if blended:
                 details[level].blended.append((blended, first, count))
         self.pieces = [Piece() for _ in model.boxes]
@@ -151,18 +152,27 @@ class Canvas:
         self._bind(depth_mask=True)
         self._frame.clear(0.0, 0.0, 0.0, 0.0)
 
-    def draw(self, items: Iterable[Item], blend: bool = False) -> None:
+    def draw_solid(self, items: Sequence[Item]) -> None:
+        """Plain surfaces first: their fragments are cheap, and hide some of the dear ones."""
+        plain = [(item.detail.plain, item) for item in items if item.detail.plain]
+        self._draw(plain + [(item.detail.textured, item) for item in items if item.detail.textured], blend=False)
+
+    def draw_blended(self, items: Iterable[Item]) -> None:
+        if blended := [(item.detail.blended, item) for item in items if item.detail.blended]:
+            self._draw(sorted(blended, key=lambda pair: -pair[1].distance_m), blend=True)
+
+    def _draw(self, batches: Iterable[tuple[list[Draw], Item]], blend: bool) -> None:
         context = self._context
         flags = moderngl.DEPTH_TEST | (moderngl.BLEND if blend else 0)
         self._bind(depth_mask=not blend)
         sampler = double_sided = was_mirrored = None
-        for detail, placement, mirrored, _ in items:
+        for draws, (_, placement, mirrored, _) in batches:
             if mirrored is not was_mirrored:
                 context.front_face, was_mirrored = "ccw" if mirrored else "cw", mirrored  # The image is upside down.
             if blend:
                 goal, rest = moderngl.ONE if placement[1, 3, 3] else moderngl.ZERO, moderngl.ONE_MINUS_SRC_ALPHA
                 context.blend_func = moderngl.SRC_ALPHA, rest, goal, rest  # type: ignore[assignment]
-            for each, first, count in detail.blended if blend else detail.solid:
+            for each, first, count in draws:
                 if each.double_sided is not double_sided:
                     double_sided = each.double_sided
                     context.enable_only(flags if double_sided else flags | moderngl.CULL_FACE)

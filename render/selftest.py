@@ -29,7 +29,7 @@ def draw_test_frame(on_gpu: bool) -> str:
             raise MissingError(f"EGL finds no GPU, so rendering would be on the CPU. {INSTALL_EGL}")
         canvas, uploaded = Canvas(context, (_SIZE, _SIZE)), GpuModel(context, model, images, draft=False)
         canvas.begin()
-        canvas.draw([Item(uploaded.pieces[0].within(0), np.array([np.eye(4)] * 2, np.float32), False, 0.0)])
+        canvas.draw_solid([Item(uploaded.pieces[0].within(0), np.array([np.eye(4)] * 2, np.float32), False, 0.0)])
         pixels, depths = canvas.pixels()[..., :3].astype(int), canvas.depths() / 2**32
         canvas.release()
         uploaded.release()

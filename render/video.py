@@ -121,7 +121,7 @@ def _give_way() -> None:
     """At a lower priority, encoding fills the gaps that drawing leaves. Only on Linux does each thread have its own."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
-            os.nice(5)
+            os.nice(10)
 
 
 @contextlib.contextmanager

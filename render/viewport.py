@@ -89,8 +89,7 @@ class Viewport:
 
                 visible = unoccluded(self._canvas.depths(), boxes, clip_planes)
                 drawn += self._draw_solids(context, boxes, visible & ~likely, clip_from_world)
-            if blended := [item for item in drawn if item.detail.blended]:
-                self._canvas.draw(sorted(blended, key=lambda item: -item.distance_m), blend=True)
+            self._canvas.draw_blended(drawn)
             image = self._canvas.pixels()
         self._likely[:] = False
         self._likely[boxes.index] = visible
@@ -116,5 +115,5 @@ class Viewport:
         pieces = world.pieces(context, units.tolist())
         details = [piece.within(error) for piece, error in zip(pieces, errors.tolist(), strict=True)]
         items = list(map(Item, details, placements, world.mirrored[units].tolist(), distance.tolist()))
-        self._canvas.draw(items)
+        self._canvas.draw_solid(items)
         return items
