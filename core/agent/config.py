@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue
 
 from clawback.core.errors import ClawbackError
 from clawback.core.files import parse_json, read_bytes, validate
+from clawback.core.privacy import REDACTED
 from clawback.core.record import Record
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -70,7 +71,7 @@ def _without_secrets(value: JsonValue, found: list[str], key: str = "") -> JsonV
         return [_without_secrets(item, found, key) for item in value]
     if isinstance(value, str) and _SECRET_KEY.fullmatch(key):
         found.append(value)
-        return "[redacted]"
+        return REDACTED
     return value
 
 

@@ -25,11 +25,11 @@ from clawback.core.agent.transport import (
     UnreachableError,
 )
 from clawback.core.errors import ClawbackError, PermanentError
+from clawback.core.privacy import without
 
 MAX_RETRY_AFTER_S = 3600
 _NO_KEY = "EMPTY"  # The package insists on a key, and this is what local servers document.
 _PASSING_STATUSES = (408, 409, 425, 429)
-_SHORTEST_SECRET = 8  # Anything shorter is a placeholder, and blanking it would damage replies.
 
 
 class OpenAITransport:
@@ -37,7 +37,7 @@ class OpenAITransport:
         self._config = config
         self._key_variable, key = _find_key(config)
         self._has_key = bool(key)
-        self._secrets = [secret for secret in (key, *config.secrets()) if len(secret) >= _SHORTEST_SECRET]
+        self._secrets = [key, *config.secrets()]
         self._client = _client(config, key or _NO_KEY)
 
     def send(self, request: Request) -> Reply:
@@ -78,7 +78,7 @@ class OpenAITransport:
         if response.error:
             raise CallError(f"The server reported an error: {self._quote(response.error)}")
         reply = response.reply()
-        return dataclasses.replace(reply, text=self._redact(reply.text))
+        return dataclasses.replace(reply, text=without(self._secrets, reply.text))
 
     def _explain(self, error: openai.APIStatusError) -> ClawbackError:
         status = error.status_code
@@ -107,12 +107,7 @@ class OpenAITransport:
         return f"Check the key in {variable}." if self._has_key else f"No key was sent: set {variable}."
 
     def _quote(self, value: object) -> str:
-        return as_utf8(" ".join(self._redact(str(value)).split())[:400].rstrip("."))
-
-    def _redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return as_utf8(" ".join(without(self._secrets, str(value)).split())[:400].rstrip("."))
 
 
 def _find_key(config: ModelConfig) -> tuple[str | None, str]:

@@ -15,6 +15,7 @@ from clawback.core.agent.config import ModelConfig
 from clawback.core.agent.replies import as_utf8
 from clawback.core.agent.transport import MAX_RESPONSE_BYTES, CallError, Reply, Request, Response
 from clawback.core.errors import PermanentError
+from clawback.core.privacy import REDACTED
 
 _FOLDERS = ("tmp", "pending", "in_progress", "done")
 _IMAGE = "image_01.png"
@@ -42,7 +43,7 @@ class QueueTransport:
         finally:
             self._remove(call_id)
         if response.error:
-            error = as_utf8(_CREDENTIAL.sub("[redacted]", str(response.error))[:400])
+            error = as_utf8(_CREDENTIAL.sub(REDACTED, str(response.error))[:400])
             if _PERMANENT.search(str(response.error)):
                 raise PermanentError(f"The queue's worker reported: {error}. Correct it, then run with --resume.")
             raise CallError(f"The queue's worker reported: {error}")

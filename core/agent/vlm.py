@@ -18,8 +18,8 @@ from clawback.core.agent.transport import CallError, RefusedError, Reply, Reques
 from clawback.core.arrays import Pixels
 from clawback.core.decisions import Attempt, Decision, Plan, Usage
 from clawback.core.errors import MissingError, PermanentError, how_to_install
+from clawback.core.privacy import anonymous
 from clawback.core.protocols import CallLog, Observation
-from clawback.core.scene.assets import anonymous
 
 ATTEMPTS = 5
 MAX_SILENT_STEPS = 3

@@ -1,9 +1,7 @@
 """Finding a recording's scene and body again: by option first, then by hint, and always checked by hash."""
 
 import functools
-import getpass
 import os
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import TypeVar
 
 from clawback.core.errors import ClawbackError, MissingError
 from clawback.core.header import AssetPins
+from clawback.core.privacy import anonymous, for_this_user
 from clawback.core.scene.body import Body, load_body
 from clawback.core.scene.dataset import Scene, load_scene
 
@@ -136,21 +135,6 @@ def hints(path: Path, folder: Path) -> tuple[str, ...]:
     return anonymous(os.path.relpath(absolute, folder.resolve())), anonymous(str(absolute))
 
 
-def anonymous(text: str) -> str:
-    """`text` with the home folder as `~` and the user's name as `$USER`."""
-    if len(home := str(Path.home())) > 1:
-        text = re.sub(rf"(?<![\w.]){re.escape(home)}(?=/)", "~", text)
-    return re.sub(rf"(?<![^\W_]){re.escape(_user())}(?![^\W_])(?=\S*/)", "$USER", text)
-
-
 def follow_hints(paths: Iterable[str], folder: Path) -> list[Path]:
-    expanded = (re.sub("^~(?=/)", lambda _: str(Path.home()), path).replace("$USER", _user()) for path in paths)
-    places = (Path(os.path.normpath(folder.resolve() / path)) for path in expanded)
+    places = (Path(os.path.normpath(folder.resolve() / for_this_user(path))) for path in paths)
     return [place for place in dict.fromkeys(places) if os.path.exists(place)]  # noqa: PTH110 - never raises
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "$USER"

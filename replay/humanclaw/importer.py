@@ -10,8 +10,9 @@ from clawback.core.errors import ClawbackError, MissingError
 from clawback.core.files import parse_json, read_bytes, read_model, read_npz, validate
 from clawback.core.frames import BENCHMARK_SHIFT, COMMAND_WIDTH
 from clawback.core.header import AgentInfo, AssetPins, Header, World
+from clawback.core.privacy import anonymous
 from clawback.core.record import Foreign
-from clawback.core.scene.assets import AssetOptions, anonymous, find_body, find_scene, hints
+from clawback.core.scene.assets import AssetOptions, find_body, find_scene, hints
 from clawback.core.scene.body import SHIFT_PIN, Body, pelvis_offset
 from clawback.core.scene.dataset import Scene
 from clawback.core.scene.episodes import Episode, load_episodes

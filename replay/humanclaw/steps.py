@@ -10,8 +10,8 @@ from clawback.core.actions import STOP, Action, parse_action
 from clawback.core.decisions import Attempt, Decision, Plan, Review, Stage, Usage
 from clawback.core.errors import ClawbackError
 from clawback.core.files import read_model
+from clawback.core.privacy import anonymous
 from clawback.core.record import Foreign
-from clawback.core.scene.assets import anonymous
 from clawback.replay.humanclaw.folder import planner_file, verifier_file
 
 

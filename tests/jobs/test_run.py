@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,10 +188,19 @@ def test_an_agent_that_raises_fails_the_episode_with_its_evidence(tmp_path, quic
             return super().decide(observation) if observation.step < 1 else {}[KEY]
 
     (outcome,) = run(tmp_path, agent=Faulty, **quick)
-    assert "KeyError" in outcome.log.read_text()
+    assert "KeyError" in outcome.log.read_text() and KEY not in f"{outcome.error} {outcome.log.read_text()}"
     recording = Recording(tmp_path / outcome.name)
     assert (recording.status, recording.end_reason, recording.frame_count) == ("failed", "error", 15)
     assert recording.error == "KeyError: '[redacted]'"
+
+
+@pytest.mark.parametrize("workers", [(), ("--timeout", 60)])
+def test_no_part_of_a_key_in_an_agents_error_reaches_the_terminal(tmp_path, cli, workers):
+    source = "import os\ndef agent():\n    raise ValueError('x' * 285 + os.environ['MY_KEY'])"
+    (tmp_path / "leaky.py").write_text(source)
+    result = cli("run", "--agent", "leaky.py:agent", "-o", "out", *workers, cwd=tmp_path, env={"MY_KEY": KEY})
+    log = Path(result.stderr.rpartition("Log: ")[2].strip()).read_text()
+    assert result.returncode == 1 and "x[redacted]" in result.stderr and KEY[:8] not in result.stderr + log
 
 
 def test_physics_that_blows_up_fails_the_episode_and_resume_carries_out_the_saved_decision(tmp_path, quick):

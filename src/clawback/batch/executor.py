@@ -17,6 +17,7 @@ from clawback.batch.job import Attempt, Job, LostError, NotRunError, Outcome, at
 from clawback.batch.options import BatchOptions
 from clawback.batch.progress import printable, progress
 from clawback.core.errors import ClawbackError, PermanentError
+from clawback.core.privacy import without_keys
 
 T = TypeVar("T")
 
@@ -137,9 +138,9 @@ def _conclude(job: Job[T], attempts: list[Attempt[T]], started: float) -> Outcom
     last, log = attempts[-1], None
     if any(isinstance(each.error, LostError) for each in attempts):
         sections = (f"== {job.name}, attempt {n}\n{a.output}{a.error or 'Done.'}\n" for n, a in enumerate(attempts, 1))
-        log = _save_log(job.name, printable("\n".join(sections)))
+        log = _save_log(job.name, printable(without_keys("\n".join(sections))))
     if last.output and not (log and last.error):
-        print(printable(last.output.rstrip()), file=sys.stderr)
+        print(printable(without_keys(last.output.rstrip())), file=sys.stderr)
     return Outcome(job.name, last.value, last.error, log, time.monotonic() - started, len(attempts))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar, cast
 
 from clawback.core.errors import ClawbackError
+from clawback.core.privacy import quote_error
 
 T = TypeVar("T")
 
@@ -67,7 +68,7 @@ def attempt(call: Callable[[], T]) -> Attempt[T]:
     except MemoryError:
         return Attempt(error=LostError("It ran out of memory. Try fewer --workers."), output=traceback.format_exc())
     except Exception as error:  # noqa: BLE001 - one job's bug must not end the batch; it is reported with its log
-        lost = LostError(f"It failed unexpectedly with {type(error).__name__}: {str(error)[:300]}")
+        lost = LostError(f"It failed unexpectedly with {quote_error(error)}")
         return Attempt(error=lost, output=traceback.format_exc())
 
 

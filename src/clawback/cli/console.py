@@ -9,6 +9,7 @@ import typer
 
 from clawback.batch import NotRunError, Outcome
 from clawback.batch.progress import printable
+from clawback.core.privacy import without_keys
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -30,7 +31,7 @@ def note(text: object) -> None:
 
 
 def complain(error: object) -> None:
-    note(f"Error: {error}")
+    note(without_keys(f"Error: {error}"))
 
 
 def show(renderable: "RenderableType") -> None:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clawback.core.errors import ClawbackError, CorruptError, UsageError
+from clawback.core.privacy import quote_error
 from clawback.core.store import Recording
 from clawback.jobs.plugins import load_module
 from clawback.replay.score.rules import Rules
@@ -111,4 +112,4 @@ def _explain(error: Exception, function: object = None) -> str:
     """The error, and the last line of the function's own file that it passed through."""
     file = getattr(getattr(function, "__code__", None), "co_filename", None)
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    return f"{type(error).__name__}: {str(error)[:300]}{f' ({file}, line {lines[-1]})' if lines else ''}."
+    return f"{quote_error(error)}{f' ({file}, line {lines[-1]})' if lines else ''}."

@@ -15,8 +15,9 @@ from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.header import AgentInfo
 from clawback.core.motion.learned import LearnedMotion, load_model
 from clawback.core.motion.weights import Weights, find_weights
+from clawback.core.privacy import anonymous
 from clawback.core.protocols import Agent, MotionGenerator, Observation
-from clawback.core.scene.assets import Assets, anonymous
+from clawback.core.scene.assets import Assets
 from clawback.core.scene.body import Body
 from clawback.core.scene.episodes import Episode
 from clawback.jobs.plugins import Plugin

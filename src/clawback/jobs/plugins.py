@@ -11,6 +11,7 @@ from types import ModuleType
 
 from clawback.core.errors import UsageError
 from clawback.core.files import sha256_file, suggest
+from clawback.core.privacy import quote_error
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def load_module(place: str) -> ModuleType:
             return _run_file(Path(place), sha256_file(Path(place)))
         return importlib.import_module(place)
     except Exception as error:
-        raise UsageError(f"Cannot load {place}: {type(error).__name__}: {error}") from error
+        raise UsageError(f"Cannot load {place}: {quote_error(error)}") from error
 
 
 @functools.cache

@@ -2,8 +2,6 @@
 
 import contextlib
 import math
-import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +19,11 @@ from clawback.core.files import digest
 from clawback.core.frames import COMMAND_WIDTH
 from clawback.core.header import AgentInfo, Header, Parent
 from clawback.core.physics.engines import open_simulator
+from clawback.core.privacy import anonymous, quote_error, without_keys
 from clawback.core.protocols import Agent, Camera, MotionGenerator, Simulator
 from clawback.core.record import Record
 from clawback.core.rollout import carry_out, command_chunks, run_episode
-from clawback.core.scene.assets import Assets, anonymous
+from clawback.core.scene.assets import Assets
 from clawback.core.scene.episodes import Episode
 from clawback.core.scene.floorplan import floor_plan
 from clawback.core.scene.world import describe_world, resolve_goals
@@ -217,12 +216,8 @@ def go_on(parts: Parts, writer: Writer, pose: Poses, pending: bool = False) -> N
 
 
 def _shareable(error: Exception) -> str:
-    """A user's own agent may quote its key in an error, and recordings get passed around."""
-    message = str(error) if isinstance(error, ClawbackError) else f"{type(error).__name__}: {error}"
-    for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
-            message = message.replace(value, "[redacted]")
-    return anonymous(as_utf8(message[:1000]))
+    message = without_keys(str(error))[:1000] if isinstance(error, ClawbackError) else quote_error(error, 1000)
+    return anonymous(as_utf8(message))
 
 
 def _end_reason(error: Exception) -> EndReason:

@@ -7,7 +7,8 @@ from small_scenes import FLOOR, box, small_scene, write_scene
 
 from clawback.core import quaternion
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.scene.assets import AssetOptions, Assets, ChangedError, anonymous, find_assets
+from clawback.core.privacy import anonymous
+from clawback.core.scene.assets import AssetOptions, Assets, ChangedError, find_assets
 from clawback.core.scene.collision import world_triangles
 from clawback.core.scene.configs import AssetConfig, SceneConfig
 from clawback.core.scene.dataset import load_scene
