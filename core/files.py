@@ -4,6 +4,7 @@ import difflib
 import functools
 import gzip
 import hashlib
+import io
 import json
 import math
 import os
@@ -11,7 +12,7 @@ import secrets
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
@@ -107,6 +108,12 @@ def read_npz(file: Path | IO[bytes], origin: object = None, names: Container[str
             }
     except _UNREADABLE as error:
         raise ClawbackError(f"Cannot read {origin} as an NPZ: {error}. Restore it or save it again.") from None
+
+
+def npz_bytes(arrays: Mapping[str, Array], compressed: bool = False) -> bytes:
+    buffer = io.BytesIO()
+    (np.savez_compressed if compressed else np.savez)(buffer, **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

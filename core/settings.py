@@ -1,12 +1,12 @@
 """Everything that can change a trajectory, other than the assets and the agent."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
+from clawback.core.choices import Engine
 from clawback.core.record import Record
 
-Engine: TypeAlias = Literal["mujoco", "habitat"]
 ImageSide: TypeAlias = Annotated[int, Field(ge=16, le=4096)]
 Gain: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 

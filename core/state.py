@@ -44,6 +44,17 @@ class Poses(Columns):
 
 
 @dataclass(frozen=True)
+class SavedPoses(Columns):
+    """Poses as HumanCLAW saves them: in its trajectory frame, and under the names of `trajectory_after.npz`."""
+
+    transl: Floats  # (T, 3)
+    global_orient: Floats  # (T, 3)
+    body_pose: Floats  # (T, 54, 3)
+    object_position: Floats  # (T, N, 3)
+    object_rotation: Floats  # (T, N, 4)
+
+
+@dataclass(frozen=True)
 class Contacts(Columns):
     """One row a contact point of the body, in frame order. Those before the first frame have `RESET_FRAME`."""
 

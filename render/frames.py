@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clawback.core.arrays import Floats, Pixels
+from clawback.core.choices import ExoCamera
 from clawback.core.errors import UsageError
 from clawback.core.files import digest, suggest
 from clawback.core.scene.assets import Assets
@@ -24,7 +25,6 @@ from clawback.render.viewport import Culling, Viewport
 from clawback.render.world import Motion, World, open_world
 
 ViewName = Literal["ego", "exo", "top"]
-ExoCamera = Literal["follow", "paper"]
 
 VERSION = 2  # Of the look of the frames, so that videos from before a change are made again.
 MAX_SIDE = 4096

@@ -85,11 +85,11 @@ def asset_flags(fixture_assets):
 def imported(once, humanclaw, fixture_assets):
     """`imported("flat_ep0_couch")` is that fixture's recording, with evidence. It is shared: copy it to change it."""
     from clawback.core.store import Recording
-    from clawback.jobs.importing import import_one
+    from clawback.jobs.conversion import Import
 
     def get(name):
         source = humanclaw / "rollouts" / name / "rollout_00"
-        folder = once(f"imported-{name}", lambda out: import_one(source, out / name / "rollout_00", fixture_assets))
+        folder = once(f"imported-{name}", lambda out: Import(source, fixture_assets).write(out / name / "rollout_00"))
         return Recording(folder / name / "rollout_00")
 
     return get

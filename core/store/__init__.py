@@ -11,7 +11,7 @@ from clawback.core.store.layout import (
     rollout_folder,
 )
 from clawback.core.store.marker import FORMAT_VERSION, EndReason, Status
-from clawback.core.store.recording import Recording
+from clawback.core.store.recording import Recording, intact_recording
 from clawback.core.store.writer import Contents, Writer, write_recording
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Recording",
     "Status",
     "Writer",
+    "intact_recording",
     "rollout_folder",
     "write_recording",
 ]

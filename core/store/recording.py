@@ -209,5 +209,16 @@ class Recording:
             raise CorruptError(str(self.path), name, "all frames", cause)
 
 
+def intact_recording(folder: Path) -> Recording | None:
+    """The recording in `folder`, if there is one and it passes its integrity check."""
+    if not (folder / layout.STORE_NAME).exists():
+        return None
+    try:
+        (recording := Recording(folder)).check()
+    except CorruptError:
+        return None
+    return recording
+
+
 def _within(values: Array, low: int, high: int) -> bool:
     return not len(values) or bool(low <= values.min() and values.max() < high)

@@ -14,13 +14,13 @@ from clawback.core.errors import ClawbackError, MissingError
 from clawback.core.files import read_npz
 from clawback.core.header import Header
 from clawback.core.physics.habitat import open_habitat
-from clawback.core.physics.habitat.rounding import SavedPoses, saved_poses
-from clawback.core.scene.assets import Assets
-from clawback.core.scene.skeleton import JOINT_COUNT, LINK_NAMES
-from clawback.core.state import RESET_FRAME, Contacts, Frames, Pairs
+from clawback.core.physics.habitat.rounding import saved_poses
+from clawback.core.scene.assets import Assets, ChangedError
+from clawback.core.scene.skeleton import LINK_NAMES
+from clawback.core.state import RESET_FRAME, Contacts, Frames, Pairs, SavedPoses
 from clawback.core.store import Contents, Recording
 from clawback.replay.humanclaw.folder import AFTER, BEFORE
-from clawback.replay.humanclaw.trajectory import Arrays
+from clawback.replay.humanclaw.trajectory import CARRIED_OVER, Arrays, object_names, read_poses, starts_at_rest
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,20 @@ def _replay(
     header: Header, commands: Floats, frame_step: Ints, source_file: Callable[[str], bytes | None], assets: Assets
 ) -> Iterator[tuple[Frames, Mismatch | None]]:
     """The reset frame, then each step, under the contact-query schedule that the rollout had."""
+    before, after = (_kept(name, source_file(name)) for name in (BEFORE, AFTER))
+    if not starts_at_rest(before):
+        raise MissingError(
+            f"{CARRIED_OVER} HumanCLAW does not save all of that state, so nothing can replay it exactly. "
+            "Record each rollout in a process of its own, or with `clawback run`."
+        )
     simulator = open_habitat(assets.scene, assets.body, header.settings.physics)
     names = [assets.scene.instances[index].handle for index in assets.scene.dynamic]
-    before, after = (_kept(name, source_file(name)) for name in (BEFORE, AFTER))
-    source = SavedPoses.join([_initial(before, names), _realised(after, len(commands), names)])
+    if unknown := set(object_names(before, after)) - set(names):
+        raise ChangedError(
+            f"It moves {min(unknown)!r}, which is not a dynamic object of {assets.scene.instance_file}. "
+            "Give the dataset that it was run in with --scene-dataset-config."
+        )
+    source = read_poses(before, after, len(commands), names)
 
     def compared(frames: Frames, start: int) -> tuple[Frames, Mismatch | None]:
         replayed = saved_poses(frames.poses, header.pelvis_offset_m)
@@ -77,39 +87,6 @@ def _kept(name: str, data: bytes | None) -> Arrays:
     if data is None:
         raise MissingError(f"The recording does not hold the {name} that it was imported from. Import it again.")
     return Arrays(read_npz(io.BytesIO(data), name), name)
-
-
-def _initial(before: Arrays, names: list[str]) -> SavedPoses:
-    saved = before.texts("initial_object_names", None)
-    positions = before.floats("initial_object_position", len(saved), 3, absent_ok=True)
-    rotations = before.floats("initial_object_rotation", len(saved), 4, absent_ok=True)
-    return SavedPoses(
-        before.floats("initial_human_transl", 3)[None],
-        before.floats("initial_human_global_orient", 3)[None],
-        before.floats("initial_human_body_pose", JOINT_COUNT, 3)[None],
-        _by_name(dict(zip(saved, positions, strict=True)), names, 1, 3),
-        _by_name(dict(zip(saved, rotations, strict=True)), names, 1, 4),
-    )
-
-
-def _realised(after: Arrays, frames: int, names: list[str]) -> SavedPoses:
-    def objects(field: str, width: int) -> Floats:
-        tracks = {
-            name: after.floats(f"object_{index:03d}_{field}", frames, width, absent_ok=True)
-            for index, name in enumerate(after.texts("object_names", None))
-        }
-        return _by_name(tracks, names, frames, width)
-
-    body = after.floats("transl", frames, 3), after.floats("global_orient", frames, 3)
-    joints = after.floats("body_pose", frames, JOINT_COUNT, 3)
-    return SavedPoses(*body, joints, objects("position", 3), objects("rotation", 4))
-
-
-def _by_name(tracks: dict[str, Floats], names: list[str], frames: int, width: int) -> Floats:
-    values = np.empty((frames, len(names), width), np.float32)
-    for column, name in enumerate(names):
-        values[:, column] = tracks.get(name, np.nan)
-    return values
 
 
 def _mismatches(source: SavedPoses, replayed: SavedPoses, start: int, names: list[str]) -> Iterator[Mismatch]:

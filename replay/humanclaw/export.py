@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from clawback.core.arrays import Array
-from clawback.core.files import parse_json, read_npz
+from clawback.core.files import npz_bytes, parse_json, read_npz
 from clawback.core.header import Header
 from clawback.core.scene.assets import Assets
 from clawback.core.scene.body import SHIFT_PIN, URDF_PIN
@@ -42,7 +42,10 @@ def exported_files(recording: Recording, assets: Assets | None) -> dict[str, byt
     header, places = recording.header, _places(assets) if assets else {}
     episode = _episode(header, places)
     archives = {
-        name: _npz({**arrays, "meta_json": np.array(json.dumps({**_ARCHIVE_LABELS[name], "episode": episode}))})
+        name: npz_bytes(
+            {**arrays, "meta_json": np.array(json.dumps({**_ARCHIVE_LABELS[name], "episode": episode}))},
+            compressed=True,
+        )
         for name, arrays in _arrays(recording).items()
     }
     manifest = _kept_manifest(recording) or _own_manifest(header)
@@ -73,12 +76,6 @@ def exported_files(recording: Recording, assets: Assets | None) -> dict[str, byt
 def _arrays(recording: Recording) -> dict[str, dict[str, Array]]:
     kept = {name: data for name in (BEFORE, AFTER) if (data := recording.source_file(name))}
     return {name: read_npz(io.BytesIO(data), name) for name, data in kept.items()} or trajectory_arrays(recording)
-
-
-def _npz(arrays: Mapping[str, Array]) -> bytes:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
-    return buffer.getvalue()
 
 
 def _own_metrics(recording: Recording) -> bytes | None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from clawback.core.actions import Action
 from clawback.core.arrays import Array
-from clawback.core.physics.habitat.rounding import SavedPoses, saved_poses
+from clawback.core.physics.habitat.rounding import saved_poses
 from clawback.core.scene.skeleton import JOINT_COUNT
-from clawback.core.state import Poses
+from clawback.core.state import Poses, SavedPoses
 from clawback.core.store import Recording
 from clawback.replay.humanclaw.folder import AFTER, BEFORE
 

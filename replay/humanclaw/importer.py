@@ -101,6 +101,7 @@ def read_rollout(folder: Path, found: Found, destination: Path, edited: Path | N
     offset = _pelvis_offset(found, origin)
     world = _world(found, trajectory.object_names(before, after), folder)
     names = [world.names[index] for index in world.dynamic]
+    poses = trajectory.to_world(trajectory.read_poses(before, after, len(commands), names), offset)
     metrics = _read_metrics(folder / METRICS)
     executed = trajectory.executed_actions(before)
     decisions, calls = read_steps(folder, executed, metrics.success.active_stop if metrics else None)
@@ -110,6 +111,8 @@ def read_rollout(folder: Path, found: Found, destination: Path, edited: Path | N
     notes = list(found.notes)
     if edited:
         notes.append(f"The poses come from {edited.name}, not from the rollout's own {AFTER}.")
+    if not trajectory.starts_at_rest(before):
+        notes.append(trajectory.CARRIED_OVER)
     if lost := [planner_file(step) for step, item in enumerate(decisions) if not item.plan and not item.planner_error]:
         notes.append(f"{len(lost)} step file(s) were missing, the first {lost[0]}, so their reasoning is unknown.")
     kept = {
@@ -135,10 +138,10 @@ def read_rollout(folder: Path, found: Found, destination: Path, edited: Path | N
     )
     return Contents(
         header=header,
-        reset=trajectory.reset_pose(before, names, offset),
+        reset=poses[:1],
         commands=commands,
         frame_step=trajectory.frame_steps(before, len(commands)),
-        frames=Frames(trajectory.realised_poses(after, len(commands), names, offset), Contacts.empty(), Pairs.empty()),
+        frames=Frames(poses[1:], Contacts.empty(), Pairs.empty()),
         decisions=decisions,
         status="incomplete" if end_reason == "crashed" else "complete",
         end_reason=end_reason,

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from clawback.core.arrays import Vector
+from clawback.core.choices import Engine
 from clawback.core.errors import ClawbackError
 from clawback.core.files import sha256_file, validate
 from clawback.core.header import AgentInfo, AssetPins
@@ -14,7 +15,7 @@ from clawback.core.record import Foreign
 from clawback.core.scene.body import SHIFT_PIN, URDF_PIN
 from clawback.core.scene.dataset import CONFIG_PIN, INSTANCE_PIN
 from clawback.core.scene.episodes import Episode, scene_label
-from clawback.core.settings import Engine, Settings
+from clawback.core.settings import Settings
 
 # HumanCLAW uses these whatever its manifest lists.
 _FORCED_GAINS = {"left_shoulder": 0.03, "right_shoulder": 0.03, "left_wrist": 0.1, "right_wrist": 0.1}

@@ -1,6 +1,5 @@
 """HumanCLAW's two trajectory files, checked and converted to the world frame."""
 
-import io
 import json
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
@@ -11,9 +10,14 @@ from clawback.core import quaternion
 from clawback.core.actions import Action
 from clawback.core.arrays import Array, Floats, Ints, Vector
 from clawback.core.errors import ClawbackError
+from clawback.core.files import npz_bytes
 from clawback.core.frames import COMMAND_WIDTH, WORLD_FROM_TRAJECTORY_XYZW, world_from_trajectory
 from clawback.core.scene.skeleton import JOINT_COUNT
-from clawback.core.state import Poses
+from clawback.core.state import Poses, SavedPoses
+
+CARRIED_OVER = (
+    "It starts with the velocities and object poses that an earlier rollout of the same HumanCLAW process left."
+)
 
 
 class Arrays:
@@ -21,6 +25,9 @@ class Arrays:
 
     def __init__(self, arrays: Mapping[str, Array], origin: object) -> None:
         self._arrays, self._origin = arrays, origin
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._arrays
 
     def floats(self, key: str, *shape: int | None, absent_ok: bool = False) -> Floats:
         values = self._take(key, "f", shape)
@@ -37,9 +44,7 @@ class Arrays:
 
     def to_npz(self) -> bytes:
         """Every array untouched, but for the metadata, which repeats the manifest and holds users' paths."""
-        buffer = io.BytesIO()
-        np.savez(buffer, **{key: array for key, array in self._arrays.items() if key != "meta_json"})  # type: ignore[arg-type]
-        return buffer.getvalue()
+        return npz_bytes({key: array for key, array in self._arrays.items() if key != "meta_json"})
 
     def refuse(self, cause: str) -> NoReturn:
         raise ClawbackError(f"{self._origin}: {cause}. Restore the file that HumanCLAW wrote.")
@@ -91,45 +96,47 @@ def object_names(before: Arrays, after: Arrays) -> list[str]:
     return list(dict.fromkeys(before.texts("initial_object_names", None) + after.texts("object_names", None)))
 
 
-def reset_pose(before: Arrays, names: Sequence[str], pelvis_offset_m: Vector) -> Poses:
-    saved = before.texts("initial_object_names", None)
-    positions = before.floats("initial_object_position", len(saved), 3, absent_ok=True)
-    rotations = before.floats("initial_object_rotation", len(saved), 4, absent_ok=True)
-    objects = {name: (positions[index], rotations[index]) for index, name in enumerate(saved)}
-    body = (before.floats("initial_human_transl", 3), before.floats("initial_human_global_orient", 3))
-    joints = before.floats("initial_human_body_pose", JOINT_COUNT, 3)
-    return _to_world(body[0][None], body[1][None], joints[None], objects, names, pelvis_offset_m)
+def starts_at_rest(before: Arrays) -> bool:
+    """If not, it was `CARRIED_OVER`: HumanCLAW's reset only moves the body."""
+    velocities = (
+        f"initial_human_{part}" for part in ("root_linear_velocity", "root_angular_velocity", "joint_velocities")
+    )
+    return not any(np.nan_to_num(before.floats(key, None, absent_ok=True)).any() for key in velocities if key in before)
 
 
-def realised_poses(after: Arrays, frames: int, names: Sequence[str], pelvis_offset_m: Vector) -> Poses:
-    objects = {
-        name: (
-            after.floats(f"object_{index:03d}_position", frames, 3, absent_ok=True),
-            after.floats(f"object_{index:03d}_rotation", frames, 4, absent_ok=True),
+def read_poses(before: Arrays, after: Arrays, frames: int, names: Sequence[str]) -> SavedPoses:
+    """The reset frame, then the others. Objects are in the order of `names`, and NaN where they were not saved."""
+    first, later = before.texts("initial_object_names", None), after.texts("object_names", None)
+    columns = {name: column for column, name in enumerate(names)}
+
+    def body(field: str, *shape: int) -> Floats:
+        return np.concatenate(
+            [before.floats(f"initial_human_{field}", *shape)[None], after.floats(field, frames, *shape)]
         )
-        for index, name in enumerate(after.texts("object_names", None))
-    }
-    body = after.floats("transl", frames, 3), after.floats("global_orient", frames, 3)
-    return _to_world(*body, after.floats("body_pose", frames, JOINT_COUNT, 3), objects, names, pelvis_offset_m)
+
+    def objects(field: str, width: int) -> Floats:
+        values = np.full((1 + frames, len(names), width), np.nan, np.float32)
+        values[0, [columns[name] for name in first]] = before.floats(
+            f"initial_object_{field}", len(first), width, absent_ok=True
+        )
+        for index, name in enumerate(later):
+            values[1:, columns[name]] = after.floats(f"object_{index:03d}_{field}", frames, width, absent_ok=True)
+        return values
+
+    pose = body("transl", 3), body("global_orient", 3), body("body_pose", JOINT_COUNT, 3)
+    return SavedPoses(*pose, objects("position", 3), objects("rotation", 4))
 
 
-def _to_world(
-    translation: Floats,
-    orientation: Floats,
-    joints: Floats,
-    objects: Mapping[str, tuple[Floats, Floats]],
-    names: Sequence[str],
-    pelvis_offset_m: Vector,
-) -> Poses:
-    positions, rotations = (np.full((len(translation), len(names), width), np.nan, np.float32) for width in (3, 4))
-    for column, name in enumerate(names):
-        if name in objects:
-            positions[:, column] = world_from_trajectory(objects[name][0])
-            rotations[:, column] = quaternion.multiply(WORLD_FROM_TRAJECTORY_XYZW, objects[name][1])
+def to_world(saved: SavedPoses, pelvis_offset_m: Vector) -> Poses:
+    positions, rotations = np.empty_like(saved.object_position), np.empty_like(saved.object_rotation)
+    for column in range(positions.shape[1]):  # All at once, the float64 copies would take several times the memory.
+        positions[:, column] = world_from_trajectory(saved.object_position[:, column])
+        rotations[:, column] = quaternion.multiply(WORLD_FROM_TRAJECTORY_XYZW, saved.object_rotation[:, column])
+    root_rotation = quaternion.multiply(WORLD_FROM_TRAJECTORY_XYZW, quaternion.from_rotvec(saved.global_orient))
     return Poses(
-        (world_from_trajectory(translation) + pelvis_offset_m).astype(np.float32),
-        quaternion.multiply(WORLD_FROM_TRAJECTORY_XYZW, quaternion.from_rotvec(orientation)).astype(np.float32),
-        quaternion.from_rotvec(joints).astype(np.float32),
+        (world_from_trajectory(saved.transl) + pelvis_offset_m).astype(np.float32),
+        root_rotation.astype(np.float32),
+        quaternion.from_rotvec(saved.body_pose).astype(np.float32),
         positions,
         rotations,
     )

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from clawback.core.choices import Axis
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.body import Body
 from clawback.core.scene.urdf import load_urdf
 from clawback.replay.mtc.bvh import read_bvh
 from clawback.replay.mtc.human import read_smpl
 from clawback.replay.mtc.joints import UnscorableError, find_joints
-from clawback.replay.mtc.motion import AXES, DEFAULT_FPS, Axis, ClipOptions, Motion
+from clawback.replay.mtc.motion import AXES, DEFAULT_FPS, ClipOptions, Motion
 from clawback.replay.mtc.robot import posed_robot, read_configurations
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
+from clawback.core.choices import Axis, QuaternionOrder
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.mesh import Mesh
 
-Axis: TypeAlias = Literal["x", "y", "z"]
-QuaternionOrder: TypeAlias = Literal["xyzw", "wxyz"]
 AXES: dict[Axis, Floats] = {"x": np.eye(3)[0], "y": np.eye(3)[1], "z": np.eye(3)[2]}
 
 MAX_LINKS = 1000

@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 from pydantic import JsonValue
 
+from clawback.core.choices import Breakdown
 from clawback.replay.score.bootstrap import MIN_SCENES, RESAMPLES, Estimate
 from clawback.replay.score.comparison import Comparison
 from clawback.replay.score.episode import dotted
 from clawback.replay.score.result import EpisodeScore
-from clawback.replay.score.summary import Breakdown, Counts, Summary
+from clawback.replay.score.summary import Counts, Summary
 
 Document: TypeAlias = dict[str, JsonValue]
 

@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 from pydantic import JsonValue
 
+from clawback.core.choices import Breakdown
 from clawback.replay.score.bootstrap import Estimate, estimate
 from clawback.replay.score.metrics import Metric, metrics_for
 from clawback.replay.score.outcome import OUTCOME_LABELS
 from clawback.replay.score.result import EpisodeScore, Interventions, OutcomeKind
 from clawback.replay.score.rules import Rules
 from clawback.replay.score.runs import PER_EPISODE_IN_HUMANCLAW, Entry, Plans, Run, sort_into_runs
-
-Breakdown: TypeAlias = Literal["category", "scene"]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 
+from clawback.core.choices import Breakdown
 from clawback.replay.score.bootstrap import MIN_SCENES, Estimate
 from clawback.replay.score.comparison import Comparison
 from clawback.replay.score.formats import Table
@@ -10,7 +11,7 @@ from clawback.replay.score.metrics import HEADLINE, Metric
 from clawback.replay.score.outcome import OUTCOME_LABELS
 from clawback.replay.score.result import EpisodeScore
 from clawback.replay.score.runs import Entry
-from clawback.replay.score.summary import Breakdown, Summary
+from clawback.replay.score.summary import Summary
 
 UNAVAILABLE = "n/a"
 MAX_LISTED = 20

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from clawback.core.arrays import Floats, Vector
 from clawback.core.frames import DRIVEN_JOINTS, UNDRIVEN_JOINTS
 from clawback.core.scene.skeleton import JOINT_COUNT
-from clawback.core.state import Columns, Poses
+from clawback.core.state import Columns, Poses, SavedPoses
 
 WORLD_FROM_TRAJECTORY = Rotation.from_matrix([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 _TRAJECTORY_FROM_WORLD = WORLD_FROM_TRAJECTORY.inv()
@@ -26,17 +26,6 @@ class Targets(Columns):
     translation: Floats  # (n, 3) float32
     root_rotvec: Floats  # (n, 3) float32
     joints_xyzw: Floats  # (n, 54, 4) float64, in SMPL-X order
-
-
-@dataclass(frozen=True)
-class SavedPoses(Columns):
-    """Float32 poses in the trajectory frame, under the names that `trajectory_after.npz` gives them."""
-
-    transl: Floats  # (T, 3)
-    global_orient: Floats  # (T, 3)
-    body_pose: Floats  # (T, 54, 3)
-    object_position: Floats  # (T, N, 3)
-    object_rotation: Floats  # (T, N, 4)
 
 
 def targets(xb_world_75: Floats) -> Targets:

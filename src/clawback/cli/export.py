@@ -1,11 +1,12 @@
 """`clawback export`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from clawback.cli.console import finish, note, say, values
 from clawback.cli.options import AssetOptions, BatchOptions, Output, Paths, command
+from clawback.core.choices import ExportFormat
 
 
 def register(app: typer.Typer) -> None:
@@ -16,7 +17,7 @@ def register(app: typer.Typer) -> None:
         assets: AssetOptions,
         batch: BatchOptions,
         format: Annotated[
-            Literal["humanclaw", "rerun"],
+            ExportFormat,
             typer.Option(help="HumanCLAW's rollout folders, or files for Rerun's viewer."),
         ] = "humanclaw",
     ) -> None:

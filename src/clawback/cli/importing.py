@@ -1,11 +1,12 @@
 """`clawback import`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from clawback.cli.info import list_recordings
 from clawback.cli.options import AssetOptions, BatchOptions, Json, Output, Paths, command
+from clawback.core.choices import ContactChoice
 
 
 def register(app: typer.Typer) -> None:
@@ -16,7 +17,7 @@ def register(app: typer.Typer) -> None:
         assets: AssetOptions,
         batch: BatchOptions,
         contacts: Annotated[
-            Literal["estimated", "replayed"], typer.Option(help="From the poses, or from an exact replay on Habitat.")
+            ContactChoice, typer.Option(help="From the poses, or from an exact replay on Habitat.")
         ] = "estimated",
         as_json: Json = False,
     ) -> None:

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
 from clawback.cli.console import complain, note, say, say_json, show_table
 from clawback.cli.options import AssetOptions, BatchOptions, Json, Paths, command
+from clawback.core.choices import Breakdown, ContactChoice
 from clawback.core.errors import UsageError
 
 if TYPE_CHECKING:
     from clawback.jobs.metrics import Scoreboard, Sweep
     from clawback.replay.score.formats import Table
-    from clawback.replay.score.summary import Breakdown
 
 _MAX_ERRORS = 50
 
@@ -41,7 +41,7 @@ Custom: TypeAlias = Annotated[
 ]
 Mtc: TypeAlias = Annotated[bool, typer.Option("--mtc", help="Add the MTC metrics, which need the scene.")]
 ContactSource: TypeAlias = Annotated[
-    Literal["estimated", "replayed"] | None,
+    ContactChoice | None,
     typer.Option("--contacts", help="For HumanCLAW's folders. Default: estimated."),
 ]
 Seed: TypeAlias = Annotated[int, typer.Option("--seed", help="The bootstrap's seed.")]
@@ -62,7 +62,7 @@ def register(app: typer.Typer) -> None:
         custom: Custom = None,
         mtc: Mtc = False,
         contacts: ContactSource = None,
-        by: Annotated[Literal["category", "scene"] | None, typer.Option(help="Break the rates down.")] = None,
+        by: Annotated[Breakdown | None, typer.Option(help="Break the rates down.")] = None,
         episodes: Annotated[
             str | None,
             typer.Option(metavar="val100|fullval|FILE", help="Score only these, and count any that are missing."),
@@ -116,7 +116,7 @@ def choose_format(named: Format | None, as_json: bool, default: Format = Format.
     return Format.json if as_json else named or default
 
 
-def show_scoreboard(board: "Scoreboard", style: Format = Format.table, by: "Breakdown | None" = None) -> None:
+def show_scoreboard(board: "Scoreboard", style: Format = Format.table, by: Breakdown | None = None) -> None:
     from clawback.replay.score import documents, formats, tables
 
     if style is Format.json:
@@ -142,7 +142,7 @@ def _show_episodes(board: "Scoreboard", style: Format) -> None:
         show_tables(tables.episode_tables(board.runs), style)
 
 
-def _show_sweep(sweep: "Sweep", style: Format, by: "Breakdown | None") -> None:
+def _show_sweep(sweep: "Sweep", style: Format, by: Breakdown | None) -> None:
     from clawback.jobs.score_files import sweep_csv
     from clawback.replay.score import documents, tables
 

@@ -6,12 +6,10 @@ import typer
 
 from clawback.cli.console import finish, note, say, say_json, show_table, values
 from clawback.cli.options import AssetOptions, BatchOptions, command
+from clawback.core.choices import Axis, QuaternionOrder
 
 if TYPE_CHECKING:
-    from clawback.replay.mtc.motion import Axis, QuaternionOrder
     from clawback.replay.mtc.result import MtcScore
-else:  # Their module imports NumPy, which `--help` must not wait for. The job checks the values.
-    Axis = QuaternionOrder = str
 
 _EVENTS_SHOWN = 10
 

@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from clawback.cli.console import finish, say, values
 from clawback.cli.options import AssetOptions, BatchOptions, Force, OptionalOutput, Paths, command
+from clawback.core.choices import ExoCamera
 from clawback.core.errors import UsageError
 
 
@@ -19,7 +20,7 @@ def register(app: typer.Typer) -> None:
         batch: BatchOptions,
         output: OptionalOutput = None,
         exo_camera: Annotated[
-            Literal["follow", "paper"], typer.Option(help="follow keeps the body in view; paper is fixed behind it.")
+            ExoCamera, typer.Option(help="follow keeps the body in view; paper is fixed behind it.")
         ] = "follow",
         top_down: Annotated[bool, typer.Option("--top-down", help="Also write top.mp4, from above.")] = False,
         resolution: Annotated[

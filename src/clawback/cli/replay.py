@@ -1,11 +1,12 @@
 """`clawback replay`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from clawback.cli.info import list_recordings
 from clawback.cli.options import AssetOptions, BatchOptions, Force, Json, Output, Paths, command
+from clawback.core.choices import Engine
 
 
 def register(app: typer.Typer) -> None:
@@ -15,7 +16,7 @@ def register(app: typer.Typer) -> None:
         output: Output,
         assets: AssetOptions,
         batch: BatchOptions,
-        engine: Annotated[Literal["mujoco", "habitat"] | None, typer.Option(help="Default: the rollout's own.")] = None,
+        engine: Annotated[Engine | None, typer.Option(help="Default: the rollout's own.")] = None,
         force: Force = False,
         as_json: Json = False,
     ) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
 from clawback.batch import Outcome
 from clawback.cli.console import finish, note, say, say_json, show_table, values
 from clawback.cli.options import AssetOptions, BatchOptions, Json, Output, command
+from clawback.core.choices import Engine
 
 if TYPE_CHECKING:
     from clawback.jobs.recorder import Rollout
@@ -52,7 +53,7 @@ def register(app: typer.Typer) -> None:
         profile: Annotated[
             str | None, typer.Option(metavar="NAME|FILE", help="Default: default, or with --humanclaw the paper's.")
         ] = None,
-        engine: Annotated[Literal["mujoco", "habitat"] | None, typer.Option(help="Default: the profile's.")] = None,
+        engine: Annotated[Engine | None, typer.Option(help="Default: the profile's.")] = None,
         max_steps: MaxSteps = None,
         seed: Annotated[int, typer.Option(metavar="N", help="Varies the motion's noise.")] = 0,
         video: Video = False,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clawback.core.agent.prompts import load_prompts
+from clawback.core.choices import Engine
 from clawback.core.errors import MissingError, UsageError
 from clawback.core.files import digest, sha256_file, validate
 from clawback.core.header import AgentInfo
@@ -14,7 +15,7 @@ from clawback.core.physics.habitat import require_habitat
 from clawback.core.scene.assets import CHECKOUT_BODIES, AssetOptions, Assets
 from clawback.core.scene.body import URDF_PIN, Body, load_body
 from clawback.core.scene.dataset import load_scene
-from clawback.core.settings import MAX_STEPS, Engine, Settings
+from clawback.core.settings import MAX_STEPS, Settings
 from clawback.jobs.config import Profile
 from clawback.jobs.players import MotionChoice
 

@@ -7,11 +7,12 @@ from pydantic import Field
 
 from clawback import resources
 from clawback.core.agent.prompts import load_prompts
+from clawback.core.choices import Engine
 from clawback.core.errors import UsageError
 from clawback.core.files import read_model, suggest, write_atomically
 from clawback.core.record import Record
 from clawback.core.scene.assets import DEFAULT_BODY
-from clawback.core.settings import MAX_STEPS, Engine, ImageSide, PhysicsSettings, Settings
+from clawback.core.settings import MAX_STEPS, ImageSide, PhysicsSettings, Settings
 from clawback.replay.score.rules import Rules
 
 DEFAULT_PROFILE = "default"

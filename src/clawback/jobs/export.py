@@ -4,10 +4,10 @@ import contextlib
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 from clawback.batch import BatchOptions, Outcome
 from clawback.compose.footage import find_footage
+from clawback.core.choices import ExportFormat
 from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.files import read_model, suggest, write_atomically
 from clawback.core.record import Foreign
@@ -17,7 +17,6 @@ from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open
 from clawback.replay.humanclaw.export import exported_files
 from clawback.replay.humanclaw.folder import MANIFEST, METRICS, rollout_files
 
-ExportFormat: TypeAlias = Literal["humanclaw", "rerun"]
 RERUN_FILE = "rollout.rrd"
 
 

@@ -5,9 +5,9 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from clawback.batch import BatchOptions, Outcome
+from clawback.core.choices import Breakdown, ContactChoice
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
@@ -25,7 +25,6 @@ from clawback.jobs.scoring import Request, Scored, score_source
 from clawback.jobs.sources import Paths, Source, find_sources, run_on_sources
 from clawback.replay.score import Entry, EpisodeScore, Rules, Summary, score_recording, summarise
 from clawback.replay.score.rules import Value, as_rules, sweep_rules
-from clawback.replay.score.summary import Breakdown
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Scoring:
     thresholds: Mapping[str, Value] = dataclasses.field(default_factory=dict)
     custom: Sequence[str | Path | CustomMetric] = ()
     mtc: bool = False
-    contacts: Literal["estimated", "replayed"] | None = None
+    contacts: ContactChoice | None = None
     episodes: str | Path | None = None  # Only these, and all of them: a JSON list, val100 or fullval.
     seed: int = 0  # Of the bootstrap.
 

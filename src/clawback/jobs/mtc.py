@@ -12,6 +12,7 @@ import numpy as np
 from clawback.batch import BatchOptions, Job, Outcome, run_jobs
 from clawback.core import quaternion
 from clawback.core.cache import cached_folder
+from clawback.core.choices import Axis
 from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.files import sha256_file, write_atomically
 from clawback.core.scene.assets import AssetOptions, find_body, find_scene
@@ -25,7 +26,7 @@ from clawback.replay.mtc.depth import Obstacle
 from clawback.replay.mtc.features import track_of
 from clawback.replay.mtc.human import posed_body
 from clawback.replay.mtc.measure import measure_clip
-from clawback.replay.mtc.motion import AXES, Axis, ClipOptions, check_size
+from clawback.replay.mtc.motion import AXES, ClipOptions, check_size
 from clawback.replay.mtc.obstacles import mesh_obstacle, scene_obstacles
 from clawback.replay.mtc.reference import Reference, fit_reference, load_reference
 from clawback.replay.mtc.result import MtcScore

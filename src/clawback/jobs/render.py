@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from clawback.batch import BatchOptions, Outcome
+from clawback.core.choices import ExoCamera
 from clawback.core.errors import ClawbackError
 from clawback.core.files import read_model, write_atomically
 from clawback.core.record import Record
@@ -25,7 +26,6 @@ from clawback.jobs.sources import (
 )
 from clawback.render.context import renderer_name
 from clawback.render.films import Film, RenderOptions, film_path, make_films
-from clawback.render.frames import ExoCamera
 from clawback.render.video import is_ours
 
 __all__ = ["RenderOptions", "RenderReport", "Rendered", "render_recording", "render_videos"]

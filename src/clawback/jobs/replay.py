@@ -4,15 +4,15 @@ import functools
 from pathlib import Path
 
 from clawback.batch import BatchOptions, Outcome
+from clawback.core.choices import Engine
 from clawback.core.errors import MissingError, PhysicsError
 from clawback.core.physics.engines import open_simulator
 from clawback.core.scene.assets import AssetOptions
-from clawback.core.settings import Engine, Settings
-from clawback.core.store import Recording, write_recording
+from clawback.core.settings import Settings
+from clawback.core.store import Recording, intact_recording, write_recording
 from clawback.jobs.info import Summary, summarise
 from clawback.jobs.pixels import with_counted_pixels
-from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open_source, run_on_sources
-from clawback.jobs.written import destination, intact_recording
+from clawback.jobs.sources import Paths, Source, destination, find_sources, open_assets, open_source, run_on_sources
 from clawback.replay.evidence import with_estimated_contacts
 from clawback.replay.resimulate import replayed_contents
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from clawback.batch import BatchOptions, Job, Outcome, run_jobs
 from clawback.batch.options import MAX_TIMEOUT_S
+from clawback.core.choices import Engine
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.physics.engines import open_simulator
 from clawback.core.scene.assets import AssetOptions, Assets
 from clawback.core.scene.body import load_body
 from clawback.core.scene.plan import PlannedRollout, extend_plan
 from clawback.core.scene.world import resolve_goals
-from clawback.core.settings import Engine
 from clawback.core.store import Recording, rollout_folder
 from clawback.jobs import recorder
 from clawback.jobs.conditions import Places, departures, find_places, require_profile, resolve_settings

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawback.batch import BatchOptions
+from clawback.core.choices import Breakdown
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import read_bytes, write_atomically
 from clawback.core.scene.assets import AssetOptions
@@ -18,7 +19,6 @@ from clawback.replay.score.documents import summary_document, summary_rows, swee
 from clawback.replay.score.formats import to_csv
 from clawback.replay.score.result import EpisodeName, to_json
 from clawback.replay.score.runs import root_of
-from clawback.replay.score.summary import Breakdown
 
 SUMMARY_FILE = "metrics_summary.json"
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from clawback.batch.job import explain
+from clawback.core.choices import ContactChoice
 from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import METRICS_FILE, Recording
@@ -25,7 +25,7 @@ class Request:
     assets: AssetOptions
     custom: tuple[str | Path | CustomMetric, ...]
     mtc: bool
-    contacts: Literal["estimated", "replayed"]
+    contacts: ContactChoice
     keep_saved: bool  # Read a HumanCLAW folder's metrics.json instead of scoring it.
     keep_mtc: bool  # Hand back the depth of every frame, for a plot.
     write: bool

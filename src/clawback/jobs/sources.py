@@ -13,14 +13,16 @@ from typing import Literal, TypeAlias, TypeVar
 
 from clawback.batch import BatchOptions, Job, Outcome, run_jobs
 from clawback.core import cache
-from clawback.core.errors import ClawbackError, CorruptError, UsageError
-from clawback.core.files import digest, read_model, sha256_file
+from clawback.core.choices import ContactChoice
+from clawback.core.errors import ClawbackError, UsageError
+from clawback.core.files import read_model
 from clawback.core.record import Foreign
 from clawback.core.scene.assets import AssetOptions, Assets, find_assets, follow_hints
-from clawback.core.store import EARLIER_FOLDER, METRICS_FILE, STORE_NAME, Recording
+from clawback.core.store import EARLIER_FOLDER, METRICS_FILE, STORE_NAME, Recording, intact_recording
 from clawback.core.store.layout import HEADER, METADATA_FILE
 from clawback.jobs.archive import PACK_NAME, is_pack, packed_assets
 from clawback.jobs.manifest import read_rows
+from clawback.replay.humanclaw.folder import MANIFEST
 
 T = TypeVar("T")
 
@@ -203,6 +205,14 @@ def output_folder(source: Source, output: str | Path | None) -> Path:
     return source.folder if output is None else Path(output) / source.relative
 
 
+def destination(source: Source, output: Path) -> Path:
+    """Where `import` or `replay` puts its recording."""
+    folder = output_folder(source, output)
+    if folder.is_dir() and (folder.samefile(source.folder) or (folder / MANIFEST).exists()):
+        raise UsageError(f"{folder} holds a rollout that must stay as it is. Choose another --output.")
+    return folder
+
+
 def refuse_to_replace(source: Source, target: Path, ours: bool) -> None:
     """Call before writing `target`. `ours` says whether the file now there, if any, bears Clawback's stamp."""
     if source.kind == "humanclaw" and not ours and target.exists() and target.parent.samefile(source.path):
@@ -213,28 +223,21 @@ def open_source(
     source: Source,
     assets: AssetOptions,
     evidence: bool = True,
-    contacts: Literal["estimated", "replayed"] = "estimated",
+    contacts: ContactChoice = "estimated",
 ) -> Recording:
     """A HumanCLAW folder is imported into the cache. `evidence` adds what scoring needs: contacts and pixel counts."""
     if source.kind != "humanclaw":
         if source.trajectory:
             raise UsageError(f"{source.path} is a recording, but --trajectory-path is for HumanCLAW's folders.")
         return Recording(source.path)
-    from clawback.jobs.importing import import_key, import_one
+    from clawback.jobs.conversion import Import
 
-    edited = sha256_file(source.trajectory) if source.trajectory else None
-    key = digest(import_key(source.path, assets), evidence, contacts, edited)
-
-    def build(folder: Path) -> None:
-        import_one(source.path, folder, assets, evidence=evidence, contacts=contacts, trajectory=source.trajectory)
-
-    entry = cache.cached_folder("import", key, build)
-    try:
-        (recording := Recording(entry / STORE_NAME)).check()
-    except CorruptError:
-        cache.discard(entry)
-        return Recording(cache.cached_folder("import", key, build) / STORE_NAME)
-    return recording
+    imported = Import(source.path, assets, evidence, contacts, source.trajectory)
+    entry = cache.cached_folder("import", imported.key, imported.write)
+    if recording := intact_recording(entry):
+        return recording
+    cache.discard(entry)
+    return Recording(cache.cached_folder("import", imported.key, imported.write))
 
 
 def open_assets(source: Source, recording: Recording, options: AssetOptions) -> Assets:

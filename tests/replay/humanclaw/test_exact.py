@@ -12,7 +12,7 @@ import clawback
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.skeleton import LINK_NAMES
 from clawback.core.store import Recording
-from clawback.jobs.importing import import_one
+from clawback.jobs.conversion import Import
 from clawback.replay.score import score_recording
 
 pytestmark = needs_habitat
@@ -51,7 +51,7 @@ def test_every_fixture_is_exact(name, rollout, verify):
 
 @pytest.mark.parametrize("name", WITH_METRICS.split())
 def test_replayed_contacts_and_their_scores_are_humanclaws(name, rollout, humanclaw, fixture_assets, tmp_path):
-    recording = Recording(import_one(rollout(name), tmp_path, fixture_assets, contacts="replayed"))
+    recording = Recording(Import(rollout(name), fixture_assets, contacts="replayed").write(tmp_path))
     truth, names = np.load(humanclaw / "truth" / name / "truth.npz"), recording.header.world.names
     contacts, pairs = (table[table.frame >= 0] for table in (recording.contacts, recording.pairs))
     assert recording.header.contact_source == "replayed"
@@ -100,7 +100,7 @@ def test_the_contact_query_schedule_is_part_of_the_physics(rollout, verify, tmp_
 def test_contacts_are_never_taken_from_an_inexact_replay(rollout, fixture_assets, tmp_path):
     folder = altered(rollout("flat_ep4_bed"), tmp_path / "copy", "transl", (20, 1))
     with pytest.raises(ClawbackError, match=r"does not replay exactly .* frame 20\. Use --contacts estimated"):
-        import_one(folder, tmp_path / "out", fixture_assets, contacts="replayed")
+        Import(folder, fixture_assets, contacts="replayed").write(tmp_path / "out")
     assert not (tmp_path / "out" / "rollout.zarr").exists()
 
 

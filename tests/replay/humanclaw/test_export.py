@@ -17,7 +17,7 @@ from clawback.core import actions
 from clawback.core.decisions import Attempt, Decision, Plan, Review
 from clawback.core.errors import UsageError
 from clawback.core.store import Recording
-from clawback.jobs.importing import import_one
+from clawback.jobs.conversion import Import
 
 ARCHIVES = ("trajectory_before.npz", "trajectory_after.npz")
 NAMES = ["flat_ep0_couch", "flat_ep1_tv", "flat_ep3_toilet", "flat_ep4_bed", "flat_ep6_toilet"]
@@ -70,7 +70,7 @@ def test_a_recording_of_ours_has_humanclaws_arrays_and_comes_back_as_ours(name, 
     scores = load(folder / "metrics.json")
     assert (scores["rules"]["name"], scores["engine"]) == ("humanclaw", "mujoco")
 
-    again = Recording(import_one(folder, tmp_path / "again", clawback.AssetOptions(), evidence=False))
+    again = Recording(Import(folder, clawback.AssetOptions(), evidence=False).write(tmp_path / "again"))
     assert (again.header.settings.engine, again.decisions) == ("mujoco", recording.decisions)
     for field, was in recording.poses().columns().items():
         now = getattr(again.poses(), field)

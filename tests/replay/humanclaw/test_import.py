@@ -9,7 +9,8 @@ import pytest
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.importing import import_one
+from clawback.jobs.conversion import Import
+from clawback.jobs.verify import verify_rollouts
 
 NAMES = [
     *("flat_ep0_couch", "flat_ep1_tv", "flat_ep2_potted_plant", "flat_ep3_toilet", "flat_ep4_bed", "flat_ep5_chair"),
@@ -38,7 +39,7 @@ def edit_arrays(folder, name, edit):
 
 
 def bare_import(folder):
-    return Recording(import_one(folder, folder.parent / "out", AssetOptions()))
+    return Recording(Import(folder, AssetOptions()).write(folder.parent / "out"))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -78,7 +79,7 @@ def test_without_assets_the_poses_are_the_same_and_the_rest_is_unavailable(folde
 def test_importing_again_changes_nothing_unless_there_is_more_to_know(folder, fixture_assets):
     assert bare_import(folder).content_digest == bare_import(folder).content_digest
     assert not (folder.parent / "out" / "earlier").exists()
-    assert Recording(import_one(folder, folder.parent / "out", fixture_assets)).contacts is not None
+    assert Recording(Import(folder, fixture_assets).write(folder.parent / "out")).contacts is not None
     assert Recording(folder.parent / "out" / "earlier" / "attempt_00").contacts is None
 
 
@@ -121,7 +122,7 @@ def test_bad_arrays_are_named_and_nothing_is_written(folder, name, edit, message
 
 def test_an_absent_object_stays_absent_and_touches_nothing(folder, fixture_assets):
     edit_arrays(folder, "trajectory_after.npz", lambda arrays: arrays["object_000_position"].fill(np.nan))
-    recording = Recording(import_one(folder, folder.parent / "out", fixture_assets))
+    recording = Recording(Import(folder, fixture_assets).write(folder.parent / "out"))
     assert np.isnan(recording.poses().object_position).any(axis=(0, 2)).sum() == 1
     assert np.isfinite(recording.contacts.point).all()
 
@@ -139,3 +140,12 @@ def test_an_import_never_goes_into_the_folder_it_reads(folder, cli):
     before = sorted(folder.iterdir())
     assert cli("import", folder, "-o", folder).returncode == 2
     assert sorted(folder.iterdir()) == before
+
+
+def test_a_later_rollout_of_one_process_is_unverifiable_and_its_contacts_are_estimated(folder, fixture_assets):
+    assert "earlier rollout" not in " ".join(bare_import(folder).header.notes)
+    edit_arrays(folder, "trajectory_before.npz", lambda arrays: arrays["initial_human_joint_velocities"].fill(0.3))
+    result = verify_rollouts(folder, assets=fixture_assets)[0].unwrap()
+    assert result.verdict == "unverifiable" and "earlier rollout of the same HumanCLAW process" in result.reason
+    header = Recording(Import(folder, fixture_assets, contacts="replayed").write(folder.parent / "out")).header
+    assert header.contact_source == "estimated" and "earlier rollout" in header.notes[0]

@@ -8,7 +8,7 @@ from PIL import Image
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.importing import import_one
+from clawback.jobs.conversion import Import
 from clawback.jobs.metrics import Scoring, metrics
 from clawback.jobs.mtc import mtc_reference, recording_mtc
 
@@ -85,7 +85,7 @@ def test_metrics_reports_the_values_and_events(imported, fixture_assets):
 def test_without_the_scene_depth_is_unavailable(humanclaw, fixture_assets, tmp_path):
     body_only = AssetOptions(agent_asset=fixture_assets.agent_asset)
     recording = Recording(
-        import_one(humanclaw / "rollouts/flat_ep8_bed/rollout_00", tmp_path, body_only, evidence=False)
+        Import(humanclaw / "rollouts/flat_ep8_bed/rollout_00", body_only, evidence=False).write(tmp_path)
     )
     found = recording_mtc(recording)
     assert found.values()["adaptation_score"] > 0
