@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import FIXTURE_FLAGS, Row, Timing, clawback, resident_bytes, time_process
-from clawback.batch.machine import usable_cores
+from clawback.core.cores import usable_cores
 
 EMPTY_JOBS = "from clawback.batch import Job, run_jobs; run_jobs([Job(str(n), int) for n in range(1218)])"
 

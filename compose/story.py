@@ -12,6 +12,7 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.arrays import Floats, Ints
 from clawback.core.decisions import Decision, Plan
+from clawback.core.scene.floorplan import footprint
 from clawback.core.state import FloorPlan
 from clawback.core.store import Recording, layout
 from clawback.replay.score import EpisodeScore, collisions
@@ -97,22 +98,11 @@ def tell(recording: Recording, score: EpisodeScore) -> Story:
         path_m=positions[:, [0, 2]].astype(np.float64),
         heading_rad=np.arctan2(forward[:, 2], forward[:, 0]),
         plan=recording.floor_plan,
-        goals_m=_goal_corners(recording),
+        goals_m=np.reshape([footprint(goal) for goal in header.world.goals or ()], (-1, 4, 2)),
         marks=(*_sightings(recording, score), *_contacts(score)),
         unknown=frozenset(unknown),
         score=score,
     )
-
-
-def _goal_corners(recording: Recording) -> Floats:
-    """Each goal's box from above: the face spanned by its two most level axes."""
-    corners = []
-    for goal in recording.header.world.goals or ():
-        axes = quaternion.to_matrix(goal.rotation_xyzw)
-        level = np.argsort(np.abs(axes[1]))[:2]
-        reach = (axes * goal.half_extents_m)[:, level].T
-        corners.append((np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) @ reach + goal.position)[:, [0, 2]])
-    return np.array(corners).reshape(-1, 4, 2)
 
 
 def _sightings(recording: Recording, score: EpisodeScore) -> Iterator[Mark]:

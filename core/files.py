@@ -128,6 +128,11 @@ def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
+def absolute(path: Path) -> Path:
+    """Without resolving links: a prepared dataset is made of them, and their targets lack the files beside them."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def read_npy(path: Path) -> Array:
     try:
         return _read_array(path.open("rb"), path.stat().st_size)
@@ -186,6 +191,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, data: bytes | str) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(data.encode() if isinstance(data, str) else data)
+
+
+def write_if_changed(path: Path, data: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != data:
+        write_atomically(path, data)
 
 
 def sync(path: Path) -> None:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import moderngl
 
+from clawback.core.cores import own_cores
 from clawback.core.errors import MissingError, UsageError
-from clawback.render.video import cores
 
 INSTALL_EGL = (
     "Install Mesa (`apt install libegl1 libegl-mesa0 libgl1-mesa-dri`, or `dnf install mesa-libEGL mesa-dri-drivers`), "
@@ -72,7 +72,7 @@ def is_software(context: moderngl.Context) -> bool:
 @functools.cache
 def _context() -> moderngl.Context:
     # For Mesa's rasteriser. With two threads a core, fewer frames wait for one that an encoder has displaced.
-    os.environ.setdefault("LP_NUM_THREADS", str(min(2 * cores(), 8) if cores() > 1 else 0))
+    os.environ.setdefault("LP_NUM_THREADS", str(min(2 * own_cores(), 8) if own_cores() > 1 else 0))
     cause = "EGL found no device"
     for options in [{}] if sys.platform == "darwin" else map(_egl_options, _candidates()):
         try:

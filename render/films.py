@@ -4,13 +4,14 @@ import contextlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from clawback.core.cores import own_cores
 from clawback.core.errors import UsageError
 from clawback.core.files import digest
 from clawback.core.record import Record
 from clawback.core.scene.assets import Assets
-from clawback.core.store import Recording
+from clawback.core.store import VIEW_VIDEOS, Recording
 from clawback.render.frames import VERSION, ViewName, ViewOptions, drawn_digest, render_frames
-from clawback.render.video import Encoding, Stamp, cores, read_stamp, write_video
+from clawback.render.video import Encoding, Stamp, read_stamp, write_video
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Film(Record):
 
 
 def film_path(folder: Path, view: ViewName) -> Path:
-    return folder / f"{view}.mp4"
+    return folder / VIEW_VIDEOS[view]
 
 
 def make_films(
@@ -75,7 +76,7 @@ def make_films(
 
     due = [view for view in options.views if force or read_stamp(film_path(folder, view)) != stamp(view)]
     if due:
-        threads = max(cores() // len(due), 1)
+        threads = max(own_cores() // len(due), 1)
         with contextlib.ExitStack() as stack:
             writers = [
                 stack.enter_context(

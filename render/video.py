@@ -18,6 +18,7 @@ from av.video.reformatter import VideoReformatter
 from pydantic import ValidationError
 
 from clawback.core.arrays import Pixels
+from clawback.core.cores import own_cores
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import atomic_path, suggest
 from clawback.core.record import Record
@@ -143,7 +144,7 @@ def write_video(
             with av.open(str(temporary.absolute()), "w", "mp4", {"movflags": "+faststart"}) as container:
                 container.metadata["comment"] = _COMMENT
                 options = {"preset": encoding.preset, "crf": str(encoding.crf)} | ({} if b_frames else {"bf": "0"})
-                writer = VideoWriter(_add_stream(container, size, fps, options, threads or cores()), container)
+                writer = VideoWriter(_add_stream(container, size, fps, options, threads or own_cores()), container)
                 try:
                     yield writer
                     writer._finish()
@@ -153,13 +154,6 @@ def write_video(
     except (av.FFmpegError, OSError) as error:
         cause = error.strerror or error
         raise ClawbackError(f"Cannot write {path}: {cause}. Check its folder and the free space.") from None
-
-
-def cores() -> int:
-    """This process's share of the machine."""
-    if (share := os.environ.get("CLAWBACK_THREADS", "")).isdecimal():
-        return max(int(share), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _add_stream(

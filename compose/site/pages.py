@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jinja2
 
 from clawback.compose import story
-from clawback.core.files import digest, write_atomically
+from clawback.core.files import digest, write_if_changed
 from clawback.replay.score import OUTCOME_LABELS
 
 PAGE_FILE = "index.html"
@@ -77,11 +77,6 @@ def design_digest() -> str:
     """Changes with the templates and the code that fills them, so that an upgrade redoes the pages."""
     files = [*_FILES.iterdir(), *(_FILES / "templates").iterdir()]
     return digest({file.name: file.read_text("utf-8") for file in files if file.name.endswith((".py", ".html"))})
-
-
-def write_if_changed(path: Path, data: bytes) -> None:
-    if not path.is_file() or path.read_bytes() != data:
-        write_atomically(path, data)
 
 
 def write_static_files(output: Path) -> None:

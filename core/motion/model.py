@@ -1,7 +1,6 @@
 """The learned motion model: checked checkpoints, loaded as each skill is first used."""
 
 import contextlib
-import os
 import pickle
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from clawback.core.actions import Action, Skill
 from clawback.core.arrays import Floats
+from clawback.core.cores import own_cores
 from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.motion.network import HISTORY_FRAMES, Base, SkillNetwork
 from clawback.core.motion.weights import Checkpoint, Weights
@@ -64,8 +64,7 @@ class MotionModel:
 
     def _helper(self) -> contextlib.AbstractContextManager[Executor | None]:
         """A second thread, where there is a core for it and the layers are wide enough to pay for the hand-over."""
-        cores = int(os.environ.get("CLAWBACK_THREADS") or os.cpu_count() or 1)
-        if self._device.type != "cpu" or cores < 2 or self._weights.manifest.base.architecture.hidden_dim < 256:
+        if self._device.type != "cpu" or own_cores() < 2 or self._weights.manifest.base.architecture.hidden_dim < 256:
             return contextlib.nullcontext()
         return ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
 

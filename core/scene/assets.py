@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from clawback.core.errors import ClawbackError, MissingError
+from clawback.core.files import absolute
 from clawback.core.header import AssetPins
 from clawback.core.privacy import anonymous, for_this_user
 from clawback.core.scene.body import Body, load_body
@@ -131,8 +132,7 @@ def _first_match(
 
 def hints(path: Path, folder: Path) -> tuple[str, ...]:
     """Two ways to `path`: from `folder`, which holds if both move together, and from the root."""
-    absolute = Path(os.path.abspath(path))  # noqa: PTH100 - resolving a link would lose the files beside it
-    return anonymous(os.path.relpath(absolute, folder.resolve())), anonymous(str(absolute))
+    return anonymous(os.path.relpath(absolute(path), folder.resolve())), anonymous(str(absolute(path)))
 
 
 def follow_hints(paths: Iterable[str], folder: Path) -> list[Path]:

@@ -10,13 +10,14 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.arrays import Vector
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import digest, is_file, read_npy, sha256_file
+from clawback.core.files import absolute, digest, is_file, read_npy, sha256_file
 from clawback.core.frames import BENCHMARK_SHIFT, world_from_trajectory
 from clawback.core.scene.skeleton import LINK_INDEX, LINK_NAMES, PARENTS, Skeleton
 from clawback.core.scene.urdf import Link, Robot, load_urdf
 
 URDF_PIN = "agent_urdf"
 SHIFT_PIN = "agent_shift_npy"
+_SHIFT_FILE = "shift.npy"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Body:
     @property
     def pelvis_offset_m(self) -> Vector:
         return pelvis_offset(self.shift)
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Where each of `pins` is."""
+        named = {URDF_PIN: self.urdf, SHIFT_PIN: self.urdf.with_name(_SHIFT_FILE)}
+        return {name: absolute(named.get(name, self.urdf.parent / name)) for name in self.pins}
 
     @functools.cached_property
     def digest(self) -> str:
@@ -54,7 +61,7 @@ def load_body(urdf: Path) -> Body:
             raise MissingError(f"The mesh {path}, which {urdf.name} names, is missing. Restore it.")
         pins[os.path.relpath(path, urdf.parent)] = sha256_file(path)
     shift = BENCHMARK_SHIFT
-    if (shift_file := urdf.with_name("shift.npy")).exists():
+    if (shift_file := urdf.with_name(_SHIFT_FILE)).exists():
         shift, pins[SHIFT_PIN] = _read_shift(shift_file), sha256_file(shift_file)
     return Body(urdf, links, skeleton, shift, pins)
 

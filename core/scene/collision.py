@@ -9,7 +9,7 @@ import numpy as np
 from clawback.core.arrays import Floats
 from clawback.core.files import sha256_file
 from clawback.core.scene.dataset import Instance
-from clawback.core.scene.mesh import Mesh
+from clawback.core.scene.mesh import Mesh, triangles_of
 from clawback.core.scene.mesh_files import load_meshes
 
 BOX_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
@@ -19,8 +19,7 @@ _THINNEST_M = 0.001
 def world_triangles(instance: Instance, *, collision: bool) -> Floats:
     """(F, 3, 3): the collision or render mesh where the scene file puts it."""
     meshes = load_meshes(instance.collision_asset if collision else instance.render_asset)
-    placed = [mesh.transformed(instance.world_from_asset) for mesh in meshes]
-    return np.concatenate([np.zeros((0, 3, 3)), *(mesh.vertices[mesh.faces] for mesh in placed)])
+    return triangles_of([mesh.transformed(instance.world_from_asset) for mesh in meshes])
 
 
 def object_hulls(instance: Instance) -> list[Floats]:

@@ -14,7 +14,7 @@ from clawback.core import quaternion
 from clawback.core.arrays import Array, Floats
 from clawback.core.cache import cached_arrays
 from clawback.core.errors import ClawbackError, MissingError
-from clawback.core.files import digest, is_file, read_model, sha256_file
+from clawback.core.files import absolute, digest, is_file, read_model, sha256_file
 from clawback.core.scene.configs import AssetConfig, DatasetConfig, Placement, SceneConfig, Section
 from clawback.core.scene.episodes import scene_label
 from clawback.core.scene.mesh_files import load_meshes, referenced_files
@@ -53,6 +53,12 @@ class Scene:
     @property
     def stage(self) -> Instance:
         return self.instances[0]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Where each of `pins` is."""
+        named = {CONFIG_PIN: self.dataset_config, INSTANCE_PIN: self.instance_file}
+        return {name: absolute(named.get(name, self.dataset_config.parent / name)) for name in self.pins}
 
     @functools.cached_property
     def dynamic(self) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
+from clawback.core.header import Goal
 from clawback.core.scene.collision import BOX_CORNERS, world_triangles
 from clawback.core.scene.dataset import Instance, Scene
 from clawback.core.state import FloorPlan
@@ -20,7 +21,7 @@ def floor_plan(scene: Scene, floor_height_m: float) -> FloorPlan:
     for instance in scene.instances[1:]:
         heights = quaternion.rotate(instance.rotation_xyzw, BOX_CORNERS * instance.half_extents_m)[:, 1]
         if instance.motion != "DYNAMIC" and low - heights.max() < instance.position[1] < high - heights.min():
-            footprints.append(_footprint(instance))
+            footprints.append(footprint(instance))
     return FloorPlan(_to_millimetres(walls), _to_millimetres(np.reshape(footprints, (-1, 4, 2))))
 
 
@@ -32,11 +33,11 @@ def _cut(triangles: Floats, height: float) -> Floats:
     return np.reshape((start + fraction * (end - start))[:, ::2], (-1, 2, 2))
 
 
-def _footprint(instance: Instance) -> Floats:
-    """The box's middle section across its most nearly vertical axis."""
-    axes = quaternion.to_matrix(instance.rotation_xyzw).T
-    sides = np.delete(axes * instance.half_extents_m[:, None], np.abs(axes[:, 1]).argmax(), axis=0)
-    corners: Floats = instance.position + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ sides
+def footprint(box: Instance | Goal) -> Floats:
+    """(4, 2): the box's middle section across its most nearly vertical axis."""
+    axes = quaternion.to_matrix(box.rotation_xyzw).T
+    sides = np.delete(axes * np.reshape(box.half_extents_m, (3, 1)), np.abs(axes[:, 1]).argmax(), axis=0)
+    corners: Floats = box.position + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ sides
     return corners[:, ::2]
 
 

@@ -15,11 +15,10 @@ import numpy as np
 
 from clawback.core.arrays import Array, Floats, Ints
 from clawback.core.errors import ClawbackError
-from clawback.core.files import parse_json, validate
+from clawback.core.files import MAX_JSON_BYTES, parse_json, validate
 from clawback.core.scene import gltf_schema as schema
 from clawback.core.scene.mesh import MAX_FILE_BYTES, MAX_TRIANGLES
 
-MAX_JSON_BYTES = 256 << 20
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".ktx2", ".basis"})
 
 _DTYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}

@@ -1,5 +1,6 @@
 """Triangle meshes and their materials, as every loader returns them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -56,3 +57,13 @@ class Mesh:
             faces=self.faces[:, ::-1] if np.linalg.det(linear) < 0 else self.faces,
             normals=normals,
         )
+
+
+def triangles_of(meshes: Sequence[Mesh]) -> Floats:
+    """(F, 3, 3) corners."""
+    return np.concatenate([np.zeros((0, 3, 3)), *(mesh.vertices[mesh.faces] for mesh in meshes)])
+
+
+def area_vectors(triangles: Floats) -> Floats:
+    """Outward normals as long as the triangles' areas."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from clawback.core import quaternion
 from clawback.core.arrays import Floats, Vector
 from clawback.core.record import Record
+from clawback.core.scene.kinematics import forward_kinematics
 from clawback.core.state import Poses
 
 _BODY = """pelvis left_hip right_hip spine1 left_knee right_knee spine2 left_ankle right_ankle spine3 left_foot
@@ -25,17 +25,6 @@ PARENTS = (
 )
 
 
-def _levels() -> list[tuple[list[int], list[int]]]:
-    """Links and their parents, one generation at a time."""
-    levels, links = [], [0]
-    while links := [link for link, parent in enumerate(PARENTS) if parent in links]:
-        levels.append((links, [PARENTS[link] for link in links]))
-    return levels
-
-
-_LEVELS = _levels()
-
-
 class Skeleton(Record):
     """Each link's origin in its parent's frame, in `LINK_NAMES` order. At rest it faces +Z, with +X to its left."""
 
@@ -43,11 +32,8 @@ class Skeleton(Record):
 
     def link_poses(self, poses: Poses) -> tuple[Floats, Floats]:
         """World positions (T, 55, 3) and xyzw rotations (T, 55, 4) of every link."""
-        offsets = np.asarray(self.offsets_m)
-        positions = np.empty((len(poses), len(LINK_NAMES), 3))
+        positions = np.tile(self.offsets_m, (len(poses), 1, 1))
         rotations = np.concatenate([poses.root_rotation[:, None], poses.joint_rotations], axis=1, dtype=np.float64)
         positions[:, 0] = poses.root_position
-        for links, parents in _LEVELS:
-            positions[:, links] = positions[:, parents] + quaternion.rotate(rotations[:, parents], offsets[links])
-            rotations[:, links] = quaternion.multiply(rotations[:, parents], rotations[:, links])
+        forward_kinematics(PARENTS, positions, rotations)
         return positions, rotations

@@ -10,11 +10,15 @@ from clawback.core.scene.episodes import Episode
 from clawback.core.scene.skeleton import JOINT_COUNT
 
 STORE_NAME = "rollout.zarr"
+PACK_NAME = f"{STORE_NAME}.zip"
 METRICS_FILE = "metrics.json"
 EGO_VIDEO = "ego.mp4"
 EXO_VIDEO = "exo.mp4"
+VIEW_VIDEOS = {"ego": EGO_VIDEO, "exo": EXO_VIDEO, "top": "top.mp4"}
+RENDER_REPORT = "render_report.json"
 REASONING_VIDEO = "full_ego_exo_reasoning.mp4"
 VERIFICATION_FILE = "verification.json"
+DERIVED_FILES = (METRICS_FILE, *VIEW_VIDEOS.values(), RENDER_REPORT, REASONING_VIDEO, VERIFICATION_FILE)
 EARLIER_FOLDER = "earlier"
 LOCK_FILE = ".rollout.lock"
 STAGING_FOLDER = ".rollout.new"
@@ -48,6 +52,11 @@ PLAN = {"walls": "plan/walls", "footprints": "plan/footprints"}
 TRAJECTORY = (COMMANDS, FRAME_STEP, *RESET.values(), *POSES.values(), *CONTACTS.values(), *PAIRS.values())
 
 Unit = Literal["frames", "decisions", "rows", "bytes"]
+
+
+def looks_like_zarr(folder: Path) -> bool:
+    """Also if it has lost its marker, so that it is reported as corrupt."""
+    return folder.suffix == ".zarr" or (folder / METADATA_FILE).exists()
 
 
 def rollout_folder(output: Path, episode: Episode, rollout_index: int) -> Path:

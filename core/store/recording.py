@@ -42,7 +42,7 @@ class Recording:
     def __init__(self, path: str | Path) -> None:
         path = Path(path)
         self.path = path / layout.STORE_NAME if (path / layout.STORE_NAME).is_dir() else path
-        if not (self.path.is_file() or self.path.suffix == ".zarr" or (self.path / layout.METADATA_FILE).exists()):
+        if not (self.path.is_file() or layout.looks_like_zarr(self.path)):
             raise ClawbackError(f"{path} is not a recording. Give a {layout.STORE_NAME}, its folder, or a packed zip.")
         self._reader = Reader(self.path)
         self._state = self._reader.marker.state

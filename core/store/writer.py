@@ -201,6 +201,6 @@ def _set_aside(folder: Path) -> None:
     attempts = (folder / layout.EARLIER_FOLDER / f"attempt_{number:02d}" for number in itertools.count())
     earlier = next(attempt for attempt in attempts if not attempt.exists())
     earlier.mkdir(parents=True)
-    for name in (layout.METRICS_FILE, layout.EGO_VIDEO, layout.EXO_VIDEO, layout.REASONING_VIDEO, layout.STORE_NAME):
+    for name in (*layout.DERIVED_FILES, layout.STORE_NAME):
         if (folder / name).exists():
             (folder / name).rename(earlier / name)

@@ -6,7 +6,6 @@ An import gives back the arrays and scores that it was made from. Any other reco
 import hashlib
 import io
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,10 +18,10 @@ from clawback.core.header import Header
 from clawback.core.scene.assets import Assets
 from clawback.core.scene.body import SHIFT_PIN, URDF_PIN
 from clawback.core.scene.dataset import CONFIG_PIN, INSTANCE_PIN
-from clawback.core.store import Recording
+from clawback.core.store import METRICS_FILE, Recording
 from clawback.replay.humanclaw.export_arrays import trajectory_arrays
 from clawback.replay.humanclaw.export_steps import json_file, step_files
-from clawback.replay.humanclaw.folder import AFTER, BEFORE, MANIFEST, METRICS
+from clawback.replay.humanclaw.folder import AFTER, BEFORE, MANIFEST
 from clawback.replay.score import score_recording
 from clawback.replay.score.result import FLAGS
 
@@ -39,7 +38,7 @@ def exported_files(recording: Recording, assets: Assets | None) -> dict[str, byt
 
     HumanCLAW finds the scene and the body only by the manifest's paths, which are those of `assets`.
     """
-    header, places = recording.header, _places(assets) if assets else {}
+    header, places = recording.header, assets.scene.files | assets.body.files if assets else {}
     episode = _episode(header, places)
     archives = {
         name: npz_bytes(
@@ -64,11 +63,11 @@ def exported_files(recording: Recording, assets: Assets | None) -> dict[str, byt
             "content_digest": recording.content_digest,
         },
     }
-    metrics = recording.source_file(METRICS) if header.origin == "import" else _own_metrics(recording)
+    metrics = recording.source_file(METRICS_FILE) if header.origin == "import" else _own_metrics(recording)
     return {
         MANIFEST: json_file(manifest),
         **step_files(recording),
-        **({METRICS: metrics} if metrics else {}),
+        **({METRICS_FILE: metrics} if metrics else {}),
         **archives,
     }
 
@@ -86,17 +85,6 @@ def _own_metrics(recording: Recording) -> bytes | None:
     if any(getattr(score.success, flag) is None for flag in FLAGS):
         return None
     return (score.to_json(indent=2) + "\n").encode()
-
-
-def _places(assets: Assets) -> dict[str, Path]:
-    places = {
-        CONFIG_PIN: assets.scene.dataset_config,
-        INSTANCE_PIN: assets.scene.instance_file,
-        URDF_PIN: assets.body.urdf,
-        SHIFT_PIN: assets.body.urdf.with_name("shift.npy"),
-    }
-    # Resolving a link would lose the files beside it.
-    return {name: Path(os.path.abspath(path)) for name, path in places.items() if path.is_file()}  # noqa: PTH100
 
 
 def _pinned_assets(header: Header, places: Mapping[str, Path]) -> dict[str, JsonValue]:

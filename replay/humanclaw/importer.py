@@ -18,9 +18,9 @@ from clawback.core.scene.dataset import Scene
 from clawback.core.scene.episodes import Episode, load_episodes
 from clawback.core.scene.world import describe_goals
 from clawback.core.state import Contacts, Frames, Pairs
-from clawback.core.store import Contents, EndReason
+from clawback.core.store import METRICS_FILE, Contents, EndReason
 from clawback.replay.humanclaw import trajectory
-from clawback.replay.humanclaw.folder import AFTER, BEFORE, MANIFEST, METRICS, planner_file
+from clawback.replay.humanclaw.folder import AFTER, BEFORE, MANIFEST, planner_file
 from clawback.replay.humanclaw.manifest import Manifest, without_folders
 from clawback.replay.humanclaw.steps import read_steps
 
@@ -102,7 +102,7 @@ def read_rollout(folder: Path, found: Found, destination: Path, edited: Path | N
     world = _world(found, trajectory.object_names(before, after), folder)
     names = [world.names[index] for index in world.dynamic]
     poses = trajectory.to_world(trajectory.read_poses(before, after, len(commands), names), offset)
-    metrics = _read_metrics(folder / METRICS)
+    metrics = _read_metrics(folder / METRICS_FILE)
     executed = trajectory.executed_actions(before)
     decisions, calls = read_steps(folder, executed, metrics.success.active_stop if metrics else None)
 
@@ -146,7 +146,7 @@ def read_rollout(folder: Path, found: Found, destination: Path, edited: Path | N
         status="incomplete" if end_reason == "crashed" else "complete",
         end_reason=end_reason,
         calls=calls,
-        source_files=kept | ({METRICS: read_bytes(folder / METRICS)} if metrics else {}),
+        source_files=kept | ({METRICS_FILE: read_bytes(folder / METRICS_FILE)} if metrics else {}),
     )
 
 

@@ -12,15 +12,8 @@ from clawback.core import quaternion
 from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError
 from clawback.core.files import read_bytes
-from clawback.replay.mtc.motion import (
-    MAX_LINKS,
-    Motion,
-    check_size,
-    check_values,
-    checked_fps,
-    forward_kinematics,
-    rest_pose,
-)
+from clawback.core.scene.kinematics import forward_kinematics
+from clawback.replay.mtc.motion import MAX_LINKS, Motion, check_size, check_values, checked_fps, rest_pose
 
 END_SUFFIX = " end"
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]

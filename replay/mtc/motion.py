@@ -12,6 +12,7 @@ from clawback.core import quaternion
 from clawback.core.arrays import Floats
 from clawback.core.choices import Axis, QuaternionOrder
 from clawback.core.errors import ClawbackError, UsageError
+from clawback.core.scene.kinematics import forward_kinematics
 from clawback.core.scene.mesh import Mesh
 
 AXES: dict[Axis, Floats] = {"x": np.eye(3)[0], "y": np.eye(3)[1], "z": np.eye(3)[2]}
@@ -60,16 +61,6 @@ class Motion:
     fps: float | None
     meshes: Callable[[], list[list[Mesh]]] | None  # For each link, in its frame. None for a bare skeleton.
     rest: tuple[Floats, Floats]  # Positions (L, 3) and rotations (L, 4) with every joint at zero.
-
-
-def forward_kinematics(parents: Sequence[int], position_m: Floats, rotation_xyzw: Floats) -> None:
-    """Turn poses (T, L, ...) relative to parents into poses in the world, in place."""
-    for link, parent in enumerate(parents):
-        if parent >= 0:
-            position_m[:, link] = position_m[:, parent] + quaternion.rotate(
-                rotation_xyzw[:, parent], position_m[:, link]
-            )
-            rotation_xyzw[:, link] = quaternion.multiply(rotation_xyzw[:, parent], rotation_xyzw[:, link])
 
 
 def rest_pose(parents: Sequence[int], offsets_m: Floats) -> tuple[Floats, Floats]:

@@ -11,11 +11,10 @@ from clawback.core.errors import ClawbackError, MissingError
 from clawback.core.files import digest, sha256_file
 from clawback.core.header import World
 from clawback.core.scene.dataset import Instance, Scene
-from clawback.core.scene.mesh import Mesh
+from clawback.core.scene.mesh import Mesh, area_vectors, triangles_of
 from clawback.core.scene.mesh_files import load_meshes, referenced_files
 from clawback.core.state import Poses
 from clawback.replay.mtc.depth import Obstacle
-from clawback.replay.mtc.samples import area_vectors, triangles_of
 from clawback.replay.mtc.surfaces import Solid, Stage
 
 

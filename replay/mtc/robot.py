@@ -10,10 +10,11 @@ import numpy as np
 from clawback.core import quaternion
 from clawback.core.arrays import Floats
 from clawback.core.errors import ClawbackError
+from clawback.core.scene.kinematics import forward_kinematics
 from clawback.core.scene.mesh import Mesh
 from clawback.core.scene.urdf import Joint, Link, Robot
 from clawback.replay.mtc.arrays import MotionArrays
-from clawback.replay.mtc.motion import Motion, check_size, check_values, checked_fps, forward_kinematics
+from clawback.replay.mtc.motion import Motion, check_size, check_values, checked_fps
 from clawback.replay.mtc.table import Table, read_table
 
 _WIDTHS = {"revolute": 1, "continuous": 1, "prismatic": 1, "spherical": 4, "floating": 7, "fixed": 0}

@@ -12,7 +12,7 @@ from clawback.core.arrays import Array, Floats, Ints
 from clawback.core.cache import cached_arrays
 from clawback.core.errors import ClawbackError
 from clawback.core.files import digest
-from clawback.core.scene.mesh import Mesh
+from clawback.core.scene.mesh import Mesh, area_vectors, triangles_of
 
 SAMPLES_PER_M2 = 750.0  # About 2,300 on an adult.
 MAX_SAMPLES = 200_000
@@ -44,16 +44,6 @@ class BodySamples:
 
     def __len__(self) -> int:
         return len(self.points.link)
-
-
-def triangles_of(meshes: Sequence[Mesh]) -> Floats:
-    """(F, 3, 3) corners."""
-    return np.concatenate([np.zeros((0, 3, 3)), *(mesh.vertices[mesh.faces] for mesh in meshes)])
-
-
-def area_vectors(triangles: Floats) -> Floats:
-    """Outward normals as long as the triangles' areas."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
 def sample_body(links: Sequence[Sequence[Mesh]], origin: object, per_m2: float = SAMPLES_PER_M2) -> BodySamples:

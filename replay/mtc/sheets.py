@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from clawback.core.arrays import Array, Bools, Floats, Ints
-from clawback.replay.mtc.samples import area_vectors
+from clawback.core.scene.mesh import area_vectors
 
 _WELD_M = 1e-5
 _PROBES = 8

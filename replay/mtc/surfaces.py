@@ -11,8 +11,7 @@ import numpy as np
 from clawback.core.arrays import Bools, Floats, Ints
 from clawback.core.cache import cached_arrays
 from clawback.core.files import digest
-from clawback.core.scene.mesh import Mesh
-from clawback.replay.mtc.samples import area_vectors, triangles_of
+from clawback.core.scene.mesh import Mesh, area_vectors, triangles_of
 from clawback.replay.mtc.sheets import Sheets, find_sheets
 
 if TYPE_CHECKING:

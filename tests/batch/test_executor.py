@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 
 from clawback.batch import BatchOptions, Job, LostError, NotRunError, Shard, run_jobs
 from clawback.batch.executor import _select
-from clawback.batch.machine import plan_workers, usable_cores
+from clawback.batch.machine import plan_workers
 from clawback.batch.options import parse_devices
 from clawback.batch.worker import MAX_JOBS
+from clawback.core.cores import usable_cores
 from clawback.core.errors import ClawbackError, CorruptError, PermanentError, UsageError
 
 ONE, TWO = BatchOptions(workers=1), BatchOptions(workers=2)

@@ -5,12 +5,11 @@ byte-order mark or a bracket in a path. The copy holds the same values under pla
 """
 
 import json
-import os
 from pathlib import Path
 
 from pydantic import JsonValue, RootModel
 
-from clawback.core.files import read_model
+from clawback.core.files import absolute, read_model
 from clawback.core.scene.dataset import Instance, Scene
 
 # The first four name files that physics does not need. Without COM, an object's position is the centre of its box.
@@ -56,8 +55,7 @@ def _name(index: int) -> str:
 
 def _relocated(config: _Json, instance: Instance) -> _Json:
     meshes = {"render_asset": instance.render_asset, "collision_asset": instance.collision_asset}
-    # Resolving a link would lose the files beside it.
-    return _for_physics(config) | {key: os.path.abspath(meshes[key]) for key in meshes if config.get(key)}  # noqa: PTH100
+    return _for_physics(config) | {key: str(absolute(meshes[key])) for key in meshes if config.get(key)}
 
 
 def _for_physics(config: JsonValue) -> _Json:

@@ -1,12 +1,12 @@
 """The cores, memory and GPUs that this process may use, and each worker's share of them."""
 
 import contextlib
-import math
 import os
 import subprocess
 from pathlib import Path
 
 from clawback.batch.options import BatchOptions
+from clawback.core.cores import usable_cores
 
 _WORKER_BYTES = 1 << 30
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -49,15 +49,6 @@ def _installed_gpus() -> dict[str, str]:
     except (OSError, subprocess.SubprocessError):
         return {}
     return {uuid: index for uuid, _, index in (line.partition(", ") for line in listing.splitlines())}
-
-
-def usable_cores() -> int:
-    """Those left to this process by a scheduler's affinity mask and a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
 
 
 def _memory_bytes() -> int:

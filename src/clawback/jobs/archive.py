@@ -1,31 +1,24 @@
 """A recording as one zip: the store at its root, where stock `zarr` expects it, and perhaps its assets."""
 
-import math
 import os
 import shutil
 import zipfile
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 from clawback.core import cache
 from clawback.core.errors import ClawbackError
-from clawback.core.files import digest, read_model
+from clawback.core.files import ZIP_ERRORS, absolute, digest, read_model
 from clawback.core.record import Record
 from clawback.core.scene.assets import AssetOptions, Assets, find_assets
-from clawback.core.scene.body import SHIFT_PIN, URDF_PIN
-from clawback.core.scene.dataset import CONFIG_PIN, INSTANCE_PIN
-from clawback.core.store import STORE_NAME, Recording
-from clawback.core.store.layout import JOURNAL_FILE, METADATA_FILE
-from clawback.core.store.reader import Reader
+from clawback.core.store import Recording
+from clawback.core.store.files import store_files
 
-PACK_NAME = f"{STORE_NAME}.zip"
 MAX_ASSET_BYTES = 4 << 30
 MAX_ASSET_FILES = 100_000
 MAX_EXPANSION = 100  # Of the assets, over the size of the zip.
 _ASSETS = "assets"
 _INDEX = f"{_ASSETS}/index.json"
-_UNREADABLE = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = tuple(kind for kind in ZIP_ERRORS if kind is not OSError)  # A full disk is no fault of the zip.
 
 
 class _Index(Record):
@@ -33,26 +26,15 @@ class _Index(Record):
     agent_asset: str
 
 
-def is_pack(path: Path) -> bool:
-    """One with our suffix counts even if it is damaged, so that it is reported rather than passed over."""
-    if path.name.endswith(".zarr.zip"):
-        return True
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return not {f"header/json/{METADATA_FILE}", f"{STORE_NAME}/{METADATA_FILE}"}.isdisjoint(archive.namelist())
-    except (OSError, *_UNREADABLE):
-        return False
-
-
 def write_pack(path: Path, recording: Recording, assets: Assets | None) -> None:
     """The same recording always gives the same bytes: no times, owners or stray files go in."""
     with zipfile.ZipFile(path, "w") as archive:
-        for name, file in [*_store_files(recording.path), *(_asset_files(assets) if assets else ())]:
+        for name, file in [*store_files(recording.path), *(_asset_files(assets) if assets else ())]:
             with file.open("rb") as source, archive.open(_member(name), "w") as target:
                 shutil.copyfileobj(source, target)
         if assets:
             names = {file: name for name, file in _asset_files(assets)}
-            config, urdf = (names[_plain(file)] for file in (assets.scene.dataset_config, assets.body.urdf))
+            config, urdf = (names[absolute(file)] for file in (assets.scene.dataset_config, assets.body.urdf))
             archive.writestr(_member(_INDEX), _Index(scene_dataset_config=config, agent_asset=urdf).model_dump_json())
 
 
@@ -62,34 +44,11 @@ def _member(name: str) -> zipfile.ZipInfo:
     return member
 
 
-def _store_files(store: Path) -> Iterator[tuple[str, Path | zipfile.Path]]:
-    """The marker comes first: a live store's other files only ever gain rows after it."""
-    marker = Reader(store).marker
-    root = zipfile.Path(store) if store.is_file() else store
-    root = root if (root / METADATA_FILE).exists() else root / STORE_NAME
-    names = [METADATA_FILE, *([JOURNAL_FILE] if (root / JOURNAL_FILE).exists() else [])]
-    names += [f"{node}/{METADATA_FILE}" for node in marker.node_files()]
-    for name, (chunking, rows) in marker.arrays.items():
-        chunks = math.ceil(rows / chunking.chunk_rows) if chunking.row_bytes else 0
-        names += [f"{name}/{chunking.key(chunk)}" for chunk in range(chunks)]
-    return ((name, root / name) for name in names)
-
-
 def _asset_files(assets: Assets) -> list[tuple[str, Path]]:
     """Each file keeps its place relative to the others, which is how they name each other."""
-    scene, body = assets.scene, assets.body
-    scene_names = {CONFIG_PIN: scene.dataset_config, INSTANCE_PIN: scene.instance_file}
-    body_names = {URDF_PIN: body.urdf, SHIFT_PIN: body.urdf.with_name("shift.npy")}
-    groups = {
-        "scene": {_plain(scene_names.get(name, scene.dataset_config.parent / name)) for name in scene.pins},
-        "body": {_plain(body_names.get(name, body.urdf.parent / name)) for name in body.pins},
-    }
+    groups = {"scene": set(assets.scene.files.values()), "body": set(assets.body.files.values())}
     bases = {group: os.path.commonpath([file.parent for file in files]) for group, files in groups.items()}
     return [(f"{_ASSETS}/{g}/{file.relative_to(bases[g])}", file) for g in groups for file in sorted(groups[g])]
-
-
-def _plain(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 - a prepared dataset is made of links, which must not be resolved
 
 
 def packed_assets(recording: Recording) -> Assets | None:
@@ -138,5 +97,5 @@ def _load(entry: Path, recording: Recording) -> Assets:
 
 
 def _require_inside(folder: Path, paths: list[Path]) -> None:
-    if outside := next((path for path in paths if not _plain(path).is_relative_to(_plain(folder))), None):
+    if outside := next((path for path in paths if not absolute(path).is_relative_to(absolute(folder))), None):
         raise ValueError(f"{str(outside)!r} is outside the zip.")

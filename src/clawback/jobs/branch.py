@@ -18,9 +18,11 @@ from clawback.core.state import Frames
 from clawback.core.store import Recording, Writer, rollout_folder
 from clawback.jobs import recorder
 from clawback.jobs.players import AgentFactory, MotionChoice, MotionFactory, choose_agent, choose_motion
-from clawback.jobs.recorder import Rollout, Task
+from clawback.jobs.recorder import Rollout
 from clawback.jobs.run import derive
-from clawback.jobs.sources import Source, find_sources, open_assets
+from clawback.jobs.search import Source
+from clawback.jobs.sources import find_sources, open_assets
+from clawback.jobs.task import Task
 from clawback.replay.resimulate import resimulate
 from clawback.replay.score import Rules
 

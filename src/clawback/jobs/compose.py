@@ -11,13 +11,14 @@ from clawback.compose.footage import VIEW_FILES, find_footage
 from clawback.compose.reasoning import DESIGN_VERSION, Pacing, reasoning_frames
 from clawback.compose.screen import View, fitted
 from clawback.compose.story import tell
+from clawback.core.cores import own_cores
 from clawback.core.errors import MissingError, UsageError
 from clawback.core.files import digest
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import REASONING_VIDEO, Recording
+from clawback.jobs.search import Source
 from clawback.jobs.sources import (
     Paths,
-    Source,
     find_sources,
     open_assets,
     open_source,
@@ -27,7 +28,7 @@ from clawback.jobs.sources import (
 )
 from clawback.jobs.stories import entry_of, score_to_show
 from clawback.render.frames import VERSION, ViewOptions, render_frames
-from clawback.render.video import Encoding, Stamp, cores, is_ours, read_stamp, write_video
+from clawback.render.video import Encoding, Stamp, is_ours, read_stamp, write_video
 from clawback.replay.score import Rules
 from clawback.replay.score.rules import as_rules
 
@@ -105,7 +106,9 @@ def _compose_one(source: Source, request: _Request) -> Composed:
         refuse_to_replace(source, target, is_ours(target))
         views = footage.views() if footage else _rendered_views(source, recording, request.assets, problems)
         story = tell(recording, score)
-        threads = request.threads or (2 * cores() if footage and cores() > 1 else None)  # Then encoding is the work.
+        threads = request.threads or (
+            2 * own_cores() if footage and own_cores() > 1 else None
+        )  # Then encoding is the work.
         with write_video(target, theme.SIZE, story.fps, stamp, request.encoding, threads, request.b_frames) as writer:
             for frame in reasoning_frames(story, views, recording.image, request.pacing):
                 writer.write(frame)

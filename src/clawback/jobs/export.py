@@ -12,10 +12,11 @@ from clawback.core.errors import ClawbackError, MissingError, UsageError
 from clawback.core.files import read_model, suggest, write_atomically
 from clawback.core.record import Foreign
 from clawback.core.scene.assets import AssetOptions, ChangedError
-from clawback.core.store import EGO_VIDEO, EXO_VIDEO, STORE_NAME, Recording
-from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open_source, output_folder, run_on_sources
+from clawback.core.store import EGO_VIDEO, EXO_VIDEO, METRICS_FILE, STORE_NAME, Recording
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
 from clawback.replay.humanclaw.export import exported_files
-from clawback.replay.humanclaw.folder import MANIFEST, METRICS, rollout_files
+from clawback.replay.humanclaw.folder import MANIFEST, rollout_files
 
 RERUN_FILE = "rollout.rrd"
 
@@ -58,8 +59,8 @@ def _to_humanclaw(source: Source, output: Path, options: AssetOptions) -> Export
     except (MissingError, ChangedError) as error:
         notes.append(f"Its manifest has no paths to the scene and body, which HumanCLAW needs to render it. {error}")
     files = exported_files(recording, assets)
-    if METRICS not in files:
-        notes.append(f"It has no {METRICS}: {_why_unscored(recording)}.")
+    if METRICS_FILE not in files:
+        notes.append(f"It has no {METRICS_FILE}: {_why_unscored(recording)}.")
     for name, data in files.items():
         write_atomically(folder / name, data)
     if footage := find_footage(recording, [source.folder])[0]:  # HumanCLAW's `compose-video` needs nothing more.

@@ -10,7 +10,8 @@ from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
 from clawback.jobs.conversion import Import
 from clawback.jobs.info import Summary, summarise
-from clawback.jobs.sources import Paths, Source, destination, find_sources, run_on_sources
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, destination, find_sources, run_on_sources
 
 
 def import_rollouts(

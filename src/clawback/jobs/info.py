@@ -9,7 +9,8 @@ from clawback.core.record import Record
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.settings import Settings
 from clawback.core.store import FORMAT_VERSION, EndReason, Recording, Status
-from clawback.jobs.sources import Paths, Source, find_sources, open_source, run_on_sources
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, find_sources, open_source, run_on_sources
 
 
 class Summary(Record):

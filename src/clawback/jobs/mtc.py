@@ -1,7 +1,6 @@
 """The Moving Through Clutter metrics, for recordings and for motion from elsewhere."""
 
 import functools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +19,8 @@ from clawback.core.scene.body import Body, load_body
 from clawback.core.state import Poses
 from clawback.core.store import Recording
 from clawback.jobs.archive import packed_assets
-from clawback.jobs.sources import Paths, Source, find_sources, open_source
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, as_list, find_sources, open_source
 from clawback.replay.mtc.clip import CLIP_SUFFIXES, Clip, read_clip
 from clawback.replay.mtc.depth import Obstacle
 from clawback.replay.mtc.features import track_of
@@ -128,15 +128,11 @@ def _refuse_to_replace(output: Path) -> None:
 
 def _find_clips(clips: Paths) -> list[Path | Source]:
     """Motion files as they are, and the rollouts under every other path."""
-    items = [clips] if isinstance(clips, str | os.PathLike | Source) else list(clips)
-    files = [Path(item) for item in items if not isinstance(item, Source) and _is_motion_file(Path(item))]
-    others = [item for item in items if isinstance(item, Source) or not _is_motion_file(Path(item))]
+    items = as_list(clips)
+    files = [item for item in items if isinstance(item, Path) and _is_motion_file(item)]
+    others = [item for item in items if isinstance(item, Source) or not _is_motion_file(item)]
     for item in others:
-        if (
-            not isinstance(item, Source)
-            and Path(item).is_file()
-            and Path(item).suffix.lower() not in (".zip", ".jsonl")
-        ):
+        if isinstance(item, Path) and item.is_file() and item.suffix.lower() not in (".zip", ".jsonl"):
             raise UsageError(f"{item} is not a clip. Give a recording, or a file ending in {', '.join(CLIP_SUFFIXES)}.")
     return [*dict.fromkeys(files), *(find_sources(others) if others or not files else ())]
 

@@ -12,11 +12,10 @@ from clawback.core.errors import ClawbackError
 from clawback.core.files import read_model, write_atomically
 from clawback.core.record import Record
 from clawback.core.scene.assets import AssetOptions, Assets, hints
-from clawback.core.store import Recording
+from clawback.core.store import RENDER_REPORT, Recording
+from clawback.jobs.search import Source
 from clawback.jobs.sources import (
-    RENDER_REPORT,
     Paths,
-    Source,
     find_sources,
     open_assets,
     open_source,

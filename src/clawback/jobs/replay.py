@@ -12,7 +12,8 @@ from clawback.core.settings import Settings
 from clawback.core.store import Recording, intact_recording, write_recording
 from clawback.jobs.info import Summary, summarise
 from clawback.jobs.pixels import with_counted_pixels
-from clawback.jobs.sources import Paths, Source, destination, find_sources, open_assets, open_source, run_on_sources
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, destination, find_sources, open_assets, open_source, run_on_sources
 from clawback.replay.evidence import with_estimated_contacts
 from clawback.replay.resimulate import replayed_contents
 

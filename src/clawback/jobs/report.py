@@ -8,13 +8,15 @@ from clawback.batch import BatchOptions, LostError, NotRunError, Outcome
 from clawback.compose.footage import Footage, find_footage
 from clawback.compose.site.folder import claim, copy_footage, episode_folder, remove_other_episodes, write_episode
 from clawback.compose.site.index import index_page
-from clawback.compose.site.pages import PAGE_FILE, Page, Verified, write_if_changed, write_static_files
+from clawback.compose.site.pages import PAGE_FILE, Page, Verified, write_static_files
 from clawback.core.errors import ClawbackError, CorruptError, UsageError
+from clawback.core.files import absolute, write_if_changed
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.scene.plan import PLAN_FILE
 from clawback.core.store import Recording
-from clawback.jobs.score_files import absolute, find_plans
-from clawback.jobs.sources import Paths, Source, find_sources, open_assets, open_source, run_on_sources
+from clawback.jobs.score_files import find_plans
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, run_on_sources
 from clawback.jobs.stories import entry_of, score_to_show
 from clawback.replay.humanclaw.folder import MANIFEST
 from clawback.replay.score import Entry, Rules, Summary, summarise

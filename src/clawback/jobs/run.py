@@ -23,8 +23,9 @@ from clawback.jobs.config import DEFAULT_PROFILE, PAPER_PROFILE, config
 from clawback.jobs.metrics import metrics as score_tree
 from clawback.jobs.metrics import write_metrics
 from clawback.jobs.players import AgentFactory, MotionFactory, choose_agent, choose_motion
-from clawback.jobs.recorder import Rollout, Task
+from clawback.jobs.recorder import Rollout
 from clawback.jobs.selection import Selection
+from clawback.jobs.task import Task
 from clawback.replay.score import Rules
 
 MAX_ROLLOUTS = 1000

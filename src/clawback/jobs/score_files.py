@@ -1,19 +1,19 @@
 """The files around scoring: the plans that it reads, and the results that it writes."""
 
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawback.batch import BatchOptions
 from clawback.core.choices import Breakdown
 from clawback.core.errors import ClawbackError, UsageError
-from clawback.core.files import read_bytes, write_atomically
+from clawback.core.files import absolute, read_bytes, write_atomically, write_if_changed
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.scene.episodes import scene_label
 from clawback.core.scene.plan import PLAN_FILE, RunPlan, read_plan
 from clawback.core.store import METRICS_FILE, STORE_NAME
-from clawback.jobs.sources import Paths, Source
+from clawback.jobs.search import Source
+from clawback.jobs.sources import Paths, as_list
 from clawback.replay.score import EpisodeScore, Summary
 from clawback.replay.score.documents import summary_document, summary_rows, sweep_document
 from clawback.replay.score.formats import to_csv
@@ -69,13 +69,8 @@ def _names(plan: RunPlan) -> frozenset[str]:
     return frozenset(EpisodeName(**dict(planned)).name for planned in plan.rollouts)
 
 
-def absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it has in the tree
-
-
 def _folders(paths: Paths) -> list[Path]:
-    items = [paths] if isinstance(paths, str | os.PathLike | Source) else paths
-    return [Path(item) for item in items if not isinstance(item, Source) and Path(item).is_dir()]
+    return [item for item in as_list(paths) if isinstance(item, Path) and item.is_dir()]
 
 
 def summary_path(
@@ -101,9 +96,7 @@ def _keep_foreign(path: Path) -> None:
 def write_score(score: EpisodeScore, folder: Path) -> None:
     if not (folder / STORE_NAME).exists():
         _keep_foreign(folder / METRICS_FILE)
-    path, data = folder / METRICS_FILE, (score.to_json(indent=2) + "\n").encode()
-    if not path.is_file() or read_bytes(path) != data:
-        write_atomically(path, data)
+    write_if_changed(folder / METRICS_FILE, (score.to_json(indent=2) + "\n").encode())
 
 
 def write_summary(runs: Sequence[Summary], by: Breakdown | None, path: Path) -> Path:

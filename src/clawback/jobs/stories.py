@@ -3,7 +3,7 @@
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
 from clawback.jobs.scoring import Request, score_source
-from clawback.jobs.sources import Source
+from clawback.jobs.search import Source
 from clawback.replay.score import Entry, EpisodeScore, Rules, score_recording
 
 

@@ -12,14 +12,14 @@ from scipy.spatial.transform import Rotation
 
 from clawback.core import quaternion
 from clawback.core.scene.assets import find_assets
-from clawback.core.scene.mesh import Mesh
+from clawback.core.scene.mesh import Mesh, triangles_of
 from clawback.core.scene.mesh_files import load_meshes
 from clawback.jobs.mtc import recording_mtc
 from clawback.replay.mtc import depth
 from clawback.replay.mtc.depth import MovingBody, Obstacle, measure_penetration
 from clawback.replay.mtc.obstacles import scene_obstacles
 from clawback.replay.mtc.robot import link_meshes
-from clawback.replay.mtc.samples import sample_body, triangles_of
+from clawback.replay.mtc.samples import sample_body
 from clawback.replay.mtc.surfaces import Solid, Stage
 
 RADIUS = 0.1
