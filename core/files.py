@@ -176,26 +176,30 @@ def digest(*parts: object) -> str:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary sibling of `path`, with the same suffix, which replaces it if the block succeeds."""
+def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A temporary sibling of `path`, with the same suffix, which replaces it if the block succeeds.
+
+    What can be made again need not be `durable`, which waits for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{secrets.token_hex(4)}.tmp{path.suffix}")
     try:
         yield temporary
-        sync(temporary)
+        if durable:
+            sync(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, data: bytes | str) -> None:
-    with atomic_path(path) as temporary:
+def write_atomically(path: Path, data: bytes | str, durable: bool = True) -> None:
+    with atomic_path(path, durable) as temporary:
         temporary.write_bytes(data.encode() if isinstance(data, str) else data)
 
 
-def write_if_changed(path: Path, data: bytes) -> None:
+def write_if_changed(path: Path, data: bytes, durable: bool = True) -> None:
     if not path.is_file() or path.read_bytes() != data:
-        write_atomically(path, data)
+        write_atomically(path, data, durable)
 
 
 def sync(path: Path) -> None:

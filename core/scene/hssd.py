@@ -1,7 +1,6 @@
 """Building the benchmark's scene dataset from a user's copy of HSSD, HumanCLAW's configs and its supplement."""
 
 import os
-import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from clawback.core.errors import ClawbackError, MissingError, UsageError
-from clawback.core.files import read_bytes, read_model, sha256_file, write_atomically
+from clawback.core.files import atomic_path, read_bytes, read_model, sha256_file, write_atomically
 from clawback.core.record import Foreign
 from clawback.core.scene.episodes import Name
 from clawback.core.scene.hssd_supplement import Pin, Supplement, download_archive, extract_blobs
@@ -152,6 +151,5 @@ def _fetch_blobs(blobs: Mapping[str, Pin], folder: Path, supplement: Supplement,
 def _link(path: Path, target: Path) -> None:
     """An earlier link is replaced; a real file or folder is left, to be checked by its hash."""
     if path.is_symlink() or not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (temporary := path.with_name(f".{secrets.token_hex(4)}.tmp")).symlink_to(target)
-        temporary.replace(path)
+        with atomic_path(path, durable=False) as temporary:
+            temporary.symlink_to(target)

@@ -13,10 +13,8 @@ CELL_M = 0.05
 MAX_CELLS = 3_000_000  # A larger scene gets larger cells.
 SEATED_ROOM_M = 0.9  # A lower gap than this is filled in.
 
-_HEIGHT_BITS, _OWNER_BITS = (
-    20,
-    16,
-)  # Heights are millimetres, so that a cell, a height and an owner sort as one integer.
+# Heights are millimetres, so that a cell, a height and an owner sort as one integer.
+_HEIGHT_BITS, _OWNER_BITS = 20, 16
 _HEIGHT_MASK = (1 << _HEIGHT_BITS) - 1
 _GAP_MM = round(SEATED_ROOM_M * 1000)
 _SAMPLES_A_BATCH = 400_000

@@ -8,10 +8,10 @@ import numpy as np
 
 from clawback.core import quaternion
 from clawback.core.agent.scripted.relief import Relief
-from clawback.core.arrays import Bools, Floats
+from clawback.core.arrays import Floats
 from clawback.core.scene.assets import Assets
 from clawback.core.scene.skeleton import LINK_INDEX
-from clawback.core.state import Poses
+from clawback.core.state import Columns, Poses
 
 _LOWEST_JOINT_M = 0.04  # Above the floor, in a foot that stands on a stage's margin.
 _FALL_M = 0.25
@@ -19,14 +19,11 @@ _ANKLES, _BALLS = ([LINK_INDEX[f"{side}_{joint}"] for side in ("left", "right")]
 
 
 @dataclass(frozen=True)
-class Boxes:
+class Boxes(Columns):
     """Boxes aligned with the world's axes, as (N, 3) corners."""
 
     low: Floats
     high: Floats
-
-    def __getitem__(self, rows: list[int] | Bools) -> "Boxes":
-        return Boxes(self.low[rows], self.high[rows])
 
     @property
     def centres(self) -> Floats:

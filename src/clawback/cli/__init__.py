@@ -1,5 +1,7 @@
 """The command line. A module here declares options and prints results; the work is in `clawback.jobs`."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -14,14 +16,15 @@ from clawback.batch.job import explain
 from clawback.cli.console import complain
 from clawback.core.errors import ClawbackError
 
-MODULES = (
-    *("demo", "run", "branch", "importing", "export", "replay", "verify", "metrics", "compare", "render", "compose"),
-    *("report", "mtc", "info", "pack", "doctor", "assets", "config", "prepare_hssd", "cache"),
+COMMANDS = (
+    *("demo", "run", "branch", "import", "export", "replay", "verify", "metrics", "compare", "render", "compose"),
+    *("report", "mtc", "info", "pack", "doctor", "assets", "config", "prepare-hssd", "cache"),
 )
+_MODULES = {"import": "importing", "prepare-hssd": "prepare_hssd"}  # The others have their command's name.
 
 
 def build_app(command: str = "") -> typer.Typer:
-    """The application. If `command` is a module's name, that module alone is loaded, which starts sooner."""
+    """The application. If `command` is one of `COMMANDS`, its module alone is loaded, which starts sooner."""
     app = typer.Typer(
         help=clawback.__doc__,
         no_args_is_help=True,
@@ -30,8 +33,8 @@ def build_app(command: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in [command] if command in MODULES and command not in ("importing", "prepare_hssd") else MODULES:
-        importlib.import_module(f"clawback.cli.{name}").register(app)
+    for name in [command] if command in COMMANDS else COMMANDS:
+        importlib.import_module(f"clawback.cli.{_MODULES.get(name, name)}").register(app)
     return app
 
 
@@ -55,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A failure is one message on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are small, and idle BLAS threads spin.
+    gc.set_threshold(5000, 10, 100)  # Full collections find nothing among imported modules, and take a while.
+    atexit.register(gc.freeze)  # Spares the last collection.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,3 +1,5 @@
+"""`clawback cache`."""
+
 from typing import Annotated
 
 import typer

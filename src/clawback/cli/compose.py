@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from clawback.cli.console import finish, note, say, values
-from clawback.cli.options import AssetOptions, BatchOptions, Force, Paths, command
+from clawback.cli.options import OUTPUT_NAMES, AssetOptions, BatchOptions, Crf, Force, Paths, Preset, RuleSet, command
 
 _OUTPUT = typer.Option(
-    *("--output", "--output-dir", "--output-root", "-o"),
+    *OUTPUT_NAMES,
     metavar="DIR|FILE.mp4",
     help="Where to write, mirroring PATH; or one video's name. Default: beside each rollout.",
 )
@@ -23,9 +23,9 @@ def register(app: typer.Typer) -> None:
         batch: BatchOptions,
         output: Annotated[Path | None, _OUTPUT] = None,
         hold: Annotated[float, typer.Option(metavar="SECONDS", help="Pause at each decision, to read it.")] = 0.0,
-        rules: Annotated[str | None, typer.Option(metavar="standard|humanclaw", help="For the scores shown.")] = None,
-        preset: Annotated[str, typer.Option(help="x264's speed preset.")] = "veryfast",
-        crf: Annotated[int, typer.Option(help="x264's quality: lower is better.")] = 20,
+        rules: RuleSet = None,
+        preset: Preset = "veryfast",
+        crf: Crf = 20,
         b_frames: Annotated[bool, typer.Option("--b-frames", help="Make a smaller file, more slowly.")] = False,
         threads: Annotated[int | None, typer.Option(metavar="N", hidden=True)] = None,
         force: Force = False,

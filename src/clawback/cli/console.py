@@ -3,16 +3,13 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import typer
 
 from clawback.batch import NotRunError, Outcome
 from clawback.batch.progress import printable
 from clawback.core.privacy import without_keys
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 T = TypeVar("T")
 
@@ -34,18 +31,11 @@ def complain(error: object) -> None:
     note(without_keys(f"Error: {error}"))
 
 
-def show(renderable: "RenderableType") -> None:
-    """Print something built with Rich. Pass untrusted text through `printable` first."""
-    from rich.console import Console
-
-    width = None if sys.stdout.isatty() else 1000  # Nothing is folded in a file or a pipe.
-    Console(markup=False, emoji=False, highlight=False, width=width).print(renderable)
-
-
 def show_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, left: int = 1
 ) -> None:
     """The first `left` columns are aligned left and the rest right. Blank column names leave out the heading."""
+    from rich.console import Console
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, show_header=any(columns))
@@ -55,7 +45,11 @@ def show_table(
         table.add_row(*map(printable, row))
     if title:
         say(title)
-    show(table)
+    width = None if sys.stdout.isatty() else 1000  # Nothing is folded in a file or a pipe.
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as capture:
+        console.print(table)
+    print(*(line.rstrip(" ") for line in capture.get().rstrip("\n").split("\n")), sep="\n")
 
 
 def values(outcomes: Iterable[Outcome[T]]) -> list[T]:

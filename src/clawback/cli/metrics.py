@@ -1,5 +1,6 @@
 """`clawback metrics`, and the options and printing that `compare` shares."""
 
+import dataclasses
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -8,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from clawback.cli.console import complain, note, say, say_json, show_table
-from clawback.cli.options import AssetOptions, BatchOptions, Json, Paths, command
+from clawback.cli.options import OUTPUT_NAMES, AssetOptions, BatchOptions, Json, Paths, RuleSet, command
 from clawback.core.choices import Breakdown, ContactChoice
 from clawback.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from clawback.jobs.metrics import Scoreboard, Sweep
+    from clawback.jobs.metrics import Scoreboard, Scoring, Sweep
     from clawback.replay.score.formats import Table
 
 _MAX_ERRORS = 50
@@ -26,58 +27,52 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
-RuleSet: TypeAlias = Annotated[
-    str | None,
-    typer.Option(
-        "--rules", metavar="standard|humanclaw", help="The paper's definitions (default), or its leaderboard."
-    ),
-]
-Thresholds: TypeAlias = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a threshold. Repeatable.")
-]
-Custom: TypeAlias = Annotated[
-    list[str] | None,
-    typer.Option("--metric", metavar="FILE.py[:FUNCTION]", help="Add your own metric, or an installed one by name."),
-]
-Mtc: TypeAlias = Annotated[bool, typer.Option("--mtc", help="Add the MTC metrics, which need the scene.")]
-ContactSource: TypeAlias = Annotated[
-    ContactChoice | None,
-    typer.Option("--contacts", help="For HumanCLAW's folders. Default: estimated."),
-]
-Seed: TypeAlias = Annotated[int, typer.Option("--seed", help="The bootstrap's seed.")]
 OutputFormat: TypeAlias = Annotated[Format | None, typer.Option("--format", case_sensitive=False, help="How to print.")]
 
 
+def scoring_options(
+    rules: RuleSet = None,
+    thresholds: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a threshold. Repeatable.")
+    ] = None,
+    custom: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--metric", metavar="FILE.py[:FUNCTION]", help="Add your own metric, or an installed one by name."
+        ),
+    ] = None,
+    mtc: Annotated[bool, typer.Option("--mtc", help="Add the MTC metrics, which need the scene.")] = False,
+    contacts: Annotated[ContactChoice | None, typer.Option(help="For HumanCLAW's folders. Default: estimated.")] = None,
+    seed: Annotated[int, typer.Option(help="The bootstrap's seed.")] = 0,
+) -> "Scoring":
+    from clawback.jobs.metrics import Scoring
+    from clawback.replay.score.rules import parse_assignments
+
+    return Scoring(rules, parse_assignments(thresholds or ()), custom or (), mtc, contacts, seed=seed)
+
+
 def register(app: typer.Typer) -> None:
-    @command(app, "metrics")
+    @command(app, "metrics", scoring=scoring_options)
     def metrics(
         paths: Paths,
         assets: AssetOptions,
         batch: BatchOptions,
-        rules: RuleSet = None,
-        thresholds: Thresholds = None,
+        scoring: "Scoring",
         sweep: Annotated[
             list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Score at each value of a threshold.")
         ] = None,
-        custom: Custom = None,
-        mtc: Mtc = False,
-        contacts: ContactSource = None,
         by: Annotated[Breakdown | None, typer.Option(help="Break the rates down.")] = None,
         episodes: Annotated[
             str | None,
             typer.Option(metavar="val100|fullval|FILE", help="Score only these, and count any that are missing."),
         ] = None,
-        seed: Seed = 0,
         output_format: OutputFormat = None,
         as_json: Json = False,
         per_episode: Annotated[bool, typer.Option("--per-episode", help="Print a metrics.json object a line.")] = False,
         write_json: Annotated[
             bool, typer.Option("--write-json", help="Save metrics_summary.json in PATH, and each metrics.json.")
         ] = False,
-        output: Annotated[
-            Path | None,
-            typer.Option("--output", "--output-dir", "--output-root", "-o", metavar="DIR", help="Save them here."),
-        ] = None,
+        output: Annotated[Path | None, typer.Option(*OUTPUT_NAMES, metavar="DIR", help="Save them here.")] = None,
         plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a plot of --sweep or --mtc.")] = None,
     ) -> None:
         """Score rollouts from their recordings, and summarise each run."""
@@ -85,18 +80,10 @@ def register(app: typer.Typer) -> None:
         from clawback.replay.score.rules import parse_assignments
 
         style = choose_format(output_format, as_json, Format.json if per_episode else Format.table)
-        changes = parse_assignments(thresholds or ())
-        scoring = jobs.Scoring(rules, changes, custom or (), mtc, contacts, episodes, seed)
+        scoring = dataclasses.replace(scoring, episodes=episodes)
         if not sweep:
             board = jobs.metrics(
-                paths,
-                scoring,
-                by=by,
-                output=output,
-                write_json=write_json,
-                plot=plot,
-                assets=assets,
-                batch=batch,
+                paths, scoring, by=by, output=output, write_json=write_json, plot=plot, assets=assets, batch=batch
             )
             _show_episodes(board, style) if per_episode else show_scoreboard(board, style, by)
             return conclude(board.errors, board.written, any(run.scores for run in board.runs))

@@ -1,4 +1,6 @@
-from collections.abc import Callable, Sequence
+"""`clawback mtc`."""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -9,13 +11,14 @@ from clawback.cli.options import AssetOptions, BatchOptions, command
 from clawback.core.choices import Axis, QuaternionOrder
 
 if TYPE_CHECKING:
+    from clawback.replay.mtc.motion import ClipOptions
     from clawback.replay.mtc.result import MtcScore
 
 _EVENTS_SHOWN = 10
 
 
-def _clip(metavar: str, about: str, parser: Callable[[str], str] | None = None) -> object:
-    return typer.Option(metavar=metavar, help=about, parser=parser, rich_help_panel="What a clip does not say")
+def _clip(metavar: str, about: str) -> object:
+    return typer.Option(metavar=metavar, help=about, case_sensitive=False, rich_help_panel="What a clip does not say")
 
 
 Clips: TypeAlias = Annotated[
@@ -24,15 +27,23 @@ Clips: TypeAlias = Annotated[
         metavar="CLIP...", help="A recording or a tree of them, a BVH, an SMPL-style NPZ, or a robot's CSV or NPZ."
     ),
 ]
-Robot: TypeAlias = Annotated[Path | None, _clip("URDF", "The robot that joint configurations move.")]
-Scale: TypeAlias = Annotated[float, _clip("METRES", "One BVH unit: 0.01 for centimetres, 0.056444 for CMU.")]
-Fps: TypeAlias = Annotated[float | None, _clip("N", "Frames a second. Default: 30.")]
-Up: TypeAlias = Annotated[Axis | None, _clip("x|y|z", "Default: the axis that the body stands along.", str.lower)]
-Order: TypeAlias = Annotated[
-    QuaternionOrder | None, _clip("xyzw|wxyz", "Their order in joint configurations. Default: xyzw.")
-]
-Pelvis: TypeAlias = Annotated[str | None, _clip("LINK", "Default: found by name, or else the root.")]
-Feet: TypeAlias = Annotated[list[str] | None, _clip("LINK,LINK", "Default: ankles and toes, found by name.")]
+
+
+def _clip_options(
+    robot: Annotated[Path | None, _clip("URDF", "The robot that joint configurations move.")] = None,
+    scale: Annotated[float, _clip("METRES", "One BVH unit: 0.01 for centimetres, 0.056444 for CMU.")] = 1.0,
+    fps: Annotated[float | None, _clip("N", "Frames a second. Default: 30.")] = None,
+    up: Annotated[Axis | None, _clip("x|y|z", "Default: the axis that the body stands along.")] = None,
+    quaternions: Annotated[
+        QuaternionOrder | None, _clip("xyzw|wxyz", "Their order in joint configurations. Default: xyzw.")
+    ] = None,
+    pelvis: Annotated[str | None, _clip("LINK", "Default: found by name, or else the root.")] = None,
+    feet: Annotated[list[str] | None, _clip("LINK,LINK", "Default: ankles and toes, found by name.")] = None,
+) -> "ClipOptions":
+    from clawback.replay.mtc.motion import ClipOptions
+
+    names = [name.strip() for given in feet or () for name in given.split(",") if name.strip()]
+    return ClipOptions(robot, scale, fps, up, quaternions, pelvis, names)
 
 
 def register(app: typer.Typer) -> None:
@@ -41,32 +52,25 @@ def register(app: typer.Typer) -> None:
     )
     app.add_typer(mtc, name="mtc")
 
-    @command(mtc, "reference")
+    @command(mtc, "reference", options=_clip_options)
     def reference(
         clips: Clips,
         output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.")],
+        options: "ClipOptions",
         assets: AssetOptions,
-        robot: Robot = None,
-        scale: Scale = 1.0,
-        fps: Fps = None,
-        up: Up = None,
-        quaternions: Order = None,
-        pelvis: Pelvis = None,
-        feet: Feet = None,
     ) -> None:
         """Fit walking statistics to clips of level walking."""
         from clawback.jobs.mtc import mtc_reference
-        from clawback.replay.mtc.motion import ClipOptions
 
-        options = ClipOptions(robot, scale, fps, up, quaternions, pelvis, _names(feet))
         fitted = mtc_reference(clips, output, options, assets=assets)
         for line in fitted.notes:
             note(line)
         say(f"{output}: {len(fitted.clips)} walks of {len(fitted.joints)} joints, at {fitted.speed_m_s:.2f} m/s")
 
-    @command(mtc, "score")
+    @command(mtc, "score", options=_clip_options)
     def score(
         clips: Clips,
+        options: "ClipOptions",
         assets: AssetOptions,
         batch: BatchOptions,
         reference: Annotated[
@@ -78,7 +82,7 @@ def register(app: typer.Typer) -> None:
         ] = None,
         scene_up: Annotated[
             Axis | None,
-            typer.Option(metavar="x|y|z", parser=str.lower, help="The mesh's up axis, if it is not the clip's."),
+            typer.Option(metavar="x|y|z", case_sensitive=False, help="The mesh's up axis, if it is not the clip's."),
         ] = None,
         density: Annotated[
             float | None, typer.Option(metavar="N", help="Samples on each square metre of the body. Default: 750.")
@@ -87,20 +91,11 @@ def register(app: typer.Typer) -> None:
         plot: Annotated[
             Path | None, typer.Option(metavar="FILE", help="Draw depth over time and the four parts.")
         ] = None,
-        robot: Robot = None,
-        scale: Scale = 1.0,
-        fps: Fps = None,
-        up: Up = None,
-        quaternions: Order = None,
-        pelvis: Pelvis = None,
-        feet: Feet = None,
     ) -> None:
         """Score how far clips depart from level walking, and how deep they go into a scene."""
         from clawback.jobs.mtc import mtc_score
-        from clawback.replay.mtc.motion import ClipOptions
         from clawback.replay.mtc.samples import SAMPLES_PER_M2
 
-        options = ClipOptions(robot, scale, fps, up, quaternions, pelvis, _names(feet))
         outcomes = mtc_score(
             clips,
             reference,
@@ -121,10 +116,6 @@ def register(app: typer.Typer) -> None:
         if not as_json:
             _show(scores)
         finish(outcomes)
-
-
-def _names(lists: list[str] | None) -> list[str]:
-    return [name.strip() for names in lists or () for name in names.split(",") if name.strip()]
 
 
 def _show(scores: Sequence["MtcScore"]) -> None:

@@ -1,7 +1,7 @@
 """The options that commands share.
 
 A function decorated with `command` may take parameters named `paths`, `assets` and `batch`. Each stands for a whole
-group of options, and arrives as one value.
+group of options, and arrives as one value. A command names any further groups itself.
 """
 
 import inspect
@@ -22,26 +22,35 @@ if TYPE_CHECKING:
 else:  # Their modules import NumPy, which `--help` must not wait for.
     AssetOptions = Paths = object
 
-__all__ = ["AssetOptions", "BatchOptions", "Force", "Json", "OptionalOutput", "Output", "Paths", "command"]
+__all__ = ["AssetOptions", "BatchOptions", "Paths"]  # Beside what is defined here.
 
 Function = TypeVar("Function", bound=Callable[..., None])
+Group: TypeAlias = Callable[..., object]  # Its parameters are options, and its result is what the command gets.
 
 _HIDDEN_NAMES = "--output-dir", "--output-root", "--max-parallel", "--gpus"
-_OUTPUT_NAMES = "--output", "--output-dir", "--output-root", "-o"
-Output: TypeAlias = Annotated[Path, typer.Option(*_OUTPUT_NAMES, metavar="DIR", help="Where to write.")]
+OUTPUT_NAMES = "--output", "--output-dir", "--output-root", "-o"
+Output: TypeAlias = Annotated[Path, typer.Option(*OUTPUT_NAMES, metavar="DIR", help="Where to write.")]
 OptionalOutput: TypeAlias = Annotated[
     Path | None,
-    typer.Option(*_OUTPUT_NAMES, metavar="DIR", help="Where to write, mirroring PATH. Default: beside each rollout."),
+    typer.Option(*OUTPUT_NAMES, metavar="DIR", help="Where to write, mirroring PATH. Default: beside each rollout."),
 ]
+RuleSet: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--rules", metavar="standard|humanclaw", help="The paper's definitions (default), or its leaderboard."
+    ),
+]
+Preset: TypeAlias = Annotated[str, typer.Option(help="x264's speed preset.")]
+Crf: TypeAlias = Annotated[int, typer.Option(help="x264's quality; lower is better.")]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force: TypeAlias = Annotated[bool, typer.Option("--force", help="Redo what is already up to date.")]
 
 
-def command(app: typer.Typer, name: str, *aliases: str) -> Callable[[Function], Function]:
+def command(app: typer.Typer, name: str, *aliases: str, **groups: Group) -> Callable[[Function], Function]:
     """Add a function to `app` under its name, and under each alias as a hidden command."""
 
     def add(function: Function) -> Function:
-        expanded = _expand(function)
+        expanded = _expand(function, _GROUPS | groups)
         for spelling in (name, *aliases):
             app.command(spelling, cls=_Command, hidden=spelling != name)(expanded)
         return function
@@ -57,12 +66,12 @@ class _Command(TyperCommand):
         super().format_help(*arguments)  # type: ignore[arg-type]
 
 
-def _expand(function: Callable[..., None]) -> Callable[..., None]:
-    own = inspect.signature(function, eval_str=True).parameters
-    groups = {name: inspect.signature(build).parameters for name, build in _GROUPS.items() if name in own}
+def _expand(function: Callable[..., None], builders: dict[str, Group]) -> Callable[..., None]:
+    own = inspect.signature(function).parameters
+    groups = {name: inspect.signature(build).parameters for name, build in builders.items() if name in own}
 
     def expanded(**given: object) -> None:
-        built = {name: _GROUPS[name](**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
+        built = {name: builders[name](**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
         function(**given, **built)
 
     parameters = [each for name in own for each in groups.get(name, {name: own[name]}).values()]
@@ -123,4 +132,4 @@ def _batch(
     return BatchOptions(workers, parse_devices(devices or ""), workers_per_gpu, timeout, ray, part, progress=True)
 
 
-_GROUPS: dict[str, Callable[..., object]] = {"paths": _paths, "assets": _assets, "batch": _batch}
+_GROUPS: dict[str, Group] = {"paths": _paths, "assets": _assets, "batch": _batch}

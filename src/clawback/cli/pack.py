@@ -1,3 +1,5 @@
+"""`clawback pack`."""
+
 from pathlib import Path
 from typing import Annotated
 

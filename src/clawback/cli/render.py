@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clawback.cli.console import finish, say, values
-from clawback.cli.options import AssetOptions, BatchOptions, Force, OptionalOutput, Paths, command
+from clawback.cli.options import AssetOptions, BatchOptions, Crf, Force, OptionalOutput, Paths, Preset, command
 from clawback.core.choices import ExoCamera
 from clawback.core.errors import UsageError
 
@@ -33,8 +33,8 @@ def register(app: typer.Typer) -> None:
         trajectory_path: Annotated[
             Path | None, typer.Option(metavar="NPZ", help="Render this edited trajectory_after.npz instead.")
         ] = None,
-        preset: Annotated[str, typer.Option(help="x264's speed preset.")] = "veryfast",
-        crf: Annotated[int, typer.Option(help="x264's quality; lower is better.")] = 20,
+        preset: Preset = "veryfast",
+        crf: Crf = 20,
         force: Force = False,
     ) -> None:
         """Write ego and exo videos."""

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from clawback.cli.console import finish, note, say
-from clawback.cli.options import AssetOptions, BatchOptions, Output, Paths, command
+from clawback.cli.options import AssetOptions, BatchOptions, Output, Paths, RuleSet, command
 
 
 def register(app: typer.Typer) -> None:
@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
         batch: BatchOptions,
         video: Annotated[bool, typer.Option(help="Include ego and exo videos, rendering any that are missing.")] = True,
         images: Annotated[bool, typer.Option(help="Include the image that the agent saw at each decision.")] = True,
-        rules: Annotated[str | None, typer.Option(metavar="standard|humanclaw", help="As for `metrics`.")] = None,
+        rules: RuleSet = None,
     ) -> None:
         """Write a review site that opens from a folder: results, and every episode's frames and reasoning."""
         from clawback.jobs.report import report

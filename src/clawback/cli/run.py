@@ -1,6 +1,7 @@
 """`clawback run`, and the options that `branch` shares with it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -19,46 +20,45 @@ def _option(panel: str, metavar: str, about: str, envvar: str | None = None) -> 
     return typer.Option(metavar=metavar, help=about, rich_help_panel=panel, envvar=envvar)
 
 
-ModelConfig: TypeAlias = Annotated[Path | None, _option("Agent", "FILE", "A model config. Default: a scripted agent.")]
-Prompts: TypeAlias = Annotated[Path | None, _option("Agent", "DIR", "Prompt templates to use instead of ours.")]
-Agent: TypeAlias = Annotated[str | None, _option("Agent", "FILE.py:NAME", "Your own agent.")]
-Motion: TypeAlias = Annotated[str | None, _option("Motion", "NAME", "procedural, learned, or your own FILE.py:NAME.")]
 WeightsRoot: TypeAlias = Annotated[
     Path | None, _option("Motion", "DIR", "The learned model's checkpoints.", "CLAWBACK_WEIGHTS_ROOT")
 ]
-Device: TypeAlias = Annotated[str, _option("Motion", "auto|cpu|cuda", "Where the learned model runs.")]
-MaxSteps: TypeAlias = Annotated[int | None, typer.Option(metavar="N", help="The most decisions in an episode.")]
-Video: TypeAlias = Annotated[bool, typer.Option("--video", help="Also write ego.mp4 and exo.mp4.")]
-Metrics: TypeAlias = Annotated[bool, typer.Option("--metrics", help="Also write the scores.")]
-Resume: TypeAlias = Annotated[bool, typer.Option("--resume", help="Go on from what is in the output folder.")]
+
+
+@dataclass
+class RecordingOptions:
+    """Keywords of both `run` and `branch`."""
+
+    model_config: Annotated[Path | None, _option("Agent", "FILE", "A model config. Default: a scripted agent.")] = None
+    prompts: Annotated[Path | None, _option("Agent", "DIR", "Prompt templates to use instead of ours.")] = None
+    agent: Annotated[str | None, _option("Agent", "FILE.py:NAME", "Your own agent.")] = None
+    motion: Annotated[str | None, _option("Motion", "NAME", "procedural, learned, or your own FILE.py:NAME.")] = None
+    weights_root: WeightsRoot = None
+    device: Annotated[str, _option("Motion", "auto|cpu|cuda", "Where the learned model runs.")] = "auto"
+    max_steps: Annotated[int | None, typer.Option(metavar="N", help="The most decisions in an episode.")] = None
+    video: Annotated[bool, typer.Option("--video", help="Also write ego.mp4 and exo.mp4.")] = False
+    metrics: Annotated[bool, typer.Option("--metrics", help="Also write the scores.")] = False
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from what is in the output folder.")] = False
 
 
 def register(app: typer.Typer) -> None:
-    @command(app, "run", "rollout")
+    @command(app, "run", "rollout", recording=RecordingOptions)
     def run(
+        *,
         output: Output,
-        assets: AssetOptions,
-        batch: BatchOptions,
         episodes: Annotated[str, _option("Episodes", "SET", "one, val100, fullval, or a JSON list.")] = "one",
         scene_id: Annotated[str | None, _option("Episodes", "ID", "Only this scene.")] = None,
         episode_id: Annotated[str | None, _option("Episodes", "ID", "Only this episode.")] = None,
         object_category: Annotated[str | None, _option("Episodes", "NAME", "Only this kind of goal.")] = None,
         n_rollouts: Annotated[int, _option("Episodes", "N", "Rollouts of each episode.")] = 1,
-        model_config: ModelConfig = None,
-        prompts: Prompts = None,
-        agent: Agent = None,
-        motion: Motion = None,
-        weights_root: WeightsRoot = None,
-        device: Device = "auto",
+        recording: RecordingOptions,
+        assets: AssetOptions,
+        batch: BatchOptions,
         profile: Annotated[
             str | None, typer.Option(metavar="NAME|FILE", help="Default: default, or with --humanclaw the paper's.")
         ] = None,
         engine: Annotated[Engine | None, typer.Option(help="Default: the profile's.")] = None,
-        max_steps: MaxSteps = None,
         seed: Annotated[int, typer.Option(metavar="N", help="Varies the motion's noise.")] = 0,
-        video: Video = False,
-        metrics: Metrics = False,
-        resume: Resume = False,
         dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every asset, and call no model.")] = False,
         as_json: Json = False,
     ) -> None:
@@ -72,22 +72,13 @@ def register(app: typer.Typer) -> None:
             episode_id=episode_id,
             object_category=object_category,
             n_rollouts=n_rollouts,
-            model_config=model_config,
-            prompts=prompts,
-            agent=agent,
-            motion=motion,
-            weights_root=weights_root,
-            device=device,
             profile=profile,
             engine=engine,
-            max_steps=max_steps,
             seed=seed,
-            video=video,
-            metrics=metrics,
-            resume=resume,
             dry_run=dry_run,
             assets=assets,
             batch=batch,
+            **vars(recording),
         )
         list_rollouts(outcomes, as_json)
 
