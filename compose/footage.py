@@ -1,8 +1,9 @@
 """Ego and exo videos that already exist, and whether they show a given recording."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,20 +45,21 @@ class Footage:
 
 def find_footage(recording: Recording, folders: Iterable[Path]) -> tuple[Footage | None, list[str]]:
     """The first folder's pair of videos that can be used, and what is wrong with those before it."""
-    problems: list[str] = []
+    problems, drawn = list[str](), functools.cache(lambda: drawn_digest(recording))
     for folder in dict.fromkeys(folders):
         if any((folder / name).exists() for name in VIEW_FILES.values()):
             try:
-                return Footage(*(_clip(recording, folder / name, kind) for kind, name in VIEW_FILES.items())), problems
+                clips = (_clip(recording, drawn, folder / name, kind) for kind, name in VIEW_FILES.items())
+                return Footage(*clips), problems
             except ClawbackError as error:
                 problems.append(str(error))
     return None, problems
 
 
-def _clip(recording: Recording, path: Path, kind: str) -> Clip:
+def _clip(recording: Recording, drawn: Callable[[], str], path: Path, kind: str) -> Clip:
     """Ours say which recording they show. HumanCLAW's do not, so only their length can be checked."""
     if stamp := read_stamp(path):
-        if (stamp.kind, stamp.content_digest, stamp.whole) != (kind, drawn_digest(recording), True):
+        if (stamp.kind, stamp.content_digest, stamp.whole) != (kind, drawn(), True):
             raise ClawbackError(f"{path} shows another recording, or only part of this one.")
     elif not path.exists():
         raise ClawbackError(f"{path} is missing.")

@@ -223,6 +223,14 @@ def read_video(path: Path) -> Generator[av.VideoFrame, None, None]:
         yield from container.decode(stream)
 
 
+def last_frame(path: Path) -> av.VideoFrame | None:
+    """Decodes from the last key frame on."""
+    with _open(path) as (container, stream):
+        stream.codec_context.thread_count = 1
+        container.seek(stream.duration or 0, stream=stream)
+        return next(iter(deque(container.decode(stream), maxlen=1)), None)
+
+
 @contextlib.contextmanager
 def _open(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
     try:

@@ -1,7 +1,5 @@
 """An episode page's image files."""
 
-import contextlib
-import itertools
 import struct
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from clawback.compose.footage import Footage
 from clawback.compose.story import Story
 from clawback.core.arrays import Pixels
 from clawback.core.store import Recording
+from clawback.render.video import last_frame
 
 IMAGES_FOLDER = "images"
 _THUMBNAIL_PX = 128
@@ -58,9 +57,7 @@ def write_thumbnails(recording: Recording, story: Story, footage: Footage | None
 
 
 def _last_view(recording: Recording, footage: Footage | None) -> Image.Image | None:
-    if footage:
-        with contextlib.closing(footage.exo.frames()) as frames:
-            for frame in itertools.islice(frames, recording.frame_count, None):
-                return Image.fromarray(frame.to_ndarray(format="rgb24"))
+    if footage and (frame := last_frame(footage.exo.path)):
+        return Image.fromarray(frame.to_ndarray(format="rgb24"))
     image = recording.image(len(recording.decisions) - 1) if recording.decisions else None
     return None if image is None else Image.fromarray(image)

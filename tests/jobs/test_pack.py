@@ -55,3 +55,5 @@ def test_a_pack_with_assets_needs_nothing_else(tmp_path, humanclaw, cli, monkeyp
     next(cache_root().glob("pack-*/assets/body/*.urdf")).write_text("damaged in the cache")
     result = cli("verify", with_assets)
     assert (result.returncode, result.stdout.split()[0]) == (0, "exact")
+    assert cli("report", with_assets, "--no-video", "-o", tmp_path / "site").returncode == 0
+    assert "exact: All 525 frames" in next(tmp_path.glob("site/episodes/*/index.html")).read_text()

@@ -3,7 +3,17 @@ import numpy as np
 import pytest
 
 from clawback.core.errors import ClawbackError
-from clawback.render.video import Stamp, VideoInfo, Yuv420, is_ours, probe, read_stamp, read_video, write_video
+from clawback.render.video import (
+    Stamp,
+    VideoInfo,
+    Yuv420,
+    is_ours,
+    last_frame,
+    probe,
+    read_stamp,
+    read_video,
+    write_video,
+)
 
 STAMP = Stamp(kind="ego", content_digest="a", settings_digest="b")
 COLORS = [(255, 0, 0), (0, 255, 0), (20, 40, 250), (255, 255, 255), (0, 0, 0)]
@@ -78,3 +88,10 @@ def test_other_files_are_told_from_ours(tmp_path, humanclaw):
     assert is_ours(write(tmp_path / "a.mp4", map(flat, COLORS))) and not is_ours(theirs) and not read_stamp(theirs)
     with pytest.raises(ClawbackError, match=r"text\.mp4"):
         probe(tmp_path / "text.mp4")
+
+
+@pytest.mark.parametrize("count", [1, 2, 251, 263])
+def test_the_last_frame_is_found_without_reading_the_rest(tmp_path, count):
+    path = write(tmp_path / "a.mp4", [flat((n * 5 % 250,) * 3) for n in range(count)])
+    *_, expected = read_video(path)
+    assert last_frame(path).pts == expected.pts and np.array_equal(last_frame(path).to_ndarray(), expected.to_ndarray())

@@ -21,7 +21,7 @@ def verify_rollouts(
 ) -> list[Outcome[Verification]]:
     """Verify each rollout under `paths`.
 
-    The verdict is kept for `report`, as `verification.json` under `output`, or else beside a store that can be written.
+    The verdict is kept for `report`, as `verification.json` under `output`, or else beside a store or zip.
     """
     return run_on_sources(functools.partial(_verify_one, output=output, options=assets), find_sources(paths), batch)
 
@@ -37,7 +37,7 @@ def _verify_one(source: Source, output: str | Path | None, options: AssetOptions
         result = verify_recording(recording, functools.partial(open_assets, source, recording, options))
     if output is not None:
         save_verification(output_folder(source, output), result)
-    elif source.kind == "store":
+    elif source.kind != "humanclaw":
         with contextlib.suppress(OSError):  # Someone else's results, or a read-only mount.
             save_verification(source.folder, result)
     return result
