@@ -85,7 +85,7 @@ def asset_flags(fixture_assets):
 def imported(once, humanclaw, fixture_assets):
     """`imported("flat_ep0_couch")` is that fixture's recording, with evidence. It is shared: copy it to change it."""
     from clawback.core.store import Recording
-    from clawback.jobs.conversion import Import
+    from clawback.jobs.inputs.conversion import Import
 
     def get(name):
         source = humanclaw / "rollouts" / name / "rollout_00"

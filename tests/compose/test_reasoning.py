@@ -109,7 +109,7 @@ def test_a_long_field_takes_room_from_short_ones_before_it_is_cut(bed):
 def test_missing_evidence_is_unavailable_rather_than_zero(humanclaw, tmp_path):
     from clawback.core.scene.assets import AssetOptions
     from clawback.core.store import Recording
-    from clawback.jobs.conversion import Import
+    from clawback.jobs.inputs.conversion import Import
 
     story = story_of(Recording(Import(humanclaw / "rollouts/flat_ep4_bed/rollout_00", AssetOptions()).write(tmp_path)))
     assert story.unknown == {"sighting", "collision", "disturbance"} and story.plan is None

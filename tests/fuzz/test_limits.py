@@ -15,7 +15,7 @@ import pytest
 from crash.episode import record
 from fuzz.test_readers import ARRAY, HEADER, npz, signed, with_header
 
-from clawback.jobs.archive import write_pack
+from clawback.jobs.inputs.archive import write_pack
 
 READ_EACH = """
 import json, resource, sys
@@ -26,8 +26,8 @@ from clawback.core.files import read_npz
 from clawback.core.scene.mesh_files import load_meshes
 from clawback.core.scene.urdf import load_urdf
 from clawback.core.store import Recording
-from clawback.jobs.archive import packed_assets
-from clawback.jobs.sources import read_manifest
+from clawback.jobs.inputs.archive import packed_assets
+from clawback.jobs.inputs.sources import read_manifest
 
 def store(path):
     Recording(path).poses(), Recording(path).check(), packed_assets(Recording(path))

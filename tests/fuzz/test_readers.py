@@ -21,8 +21,8 @@ from clawback.core.files import read_npz
 from clawback.core.scene.dataset import load_scene
 from clawback.core.scene.urdf import load_urdf
 from clawback.core.store import Recording
-from clawback.jobs.archive import write_pack
-from clawback.jobs.sources import find_sources, output_folder
+from clawback.jobs.inputs.archive import write_pack
+from clawback.jobs.inputs.sources import find_sources, output_folder
 
 EXAMPLES = int(os.environ.get("CLAWBACK_FUZZ", 0))
 fuzz = settings(max_examples=EXAMPLES or 100, derandomize=not EXAMPLES, suppress_health_check=list(HealthCheck))

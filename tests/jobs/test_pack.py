@@ -11,8 +11,8 @@ from clawback.core.cache import cache_root
 from clawback.core.errors import CorruptError, MissingError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
+from clawback.jobs.inputs.sources import find_sources, open_assets
 from clawback.jobs.pack import pack
-from clawback.jobs.sources import find_sources, open_assets
 
 
 def test_a_pack_is_the_store_and_no_stray_file_and_stock_zarr_reads_it(tmp_path):

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from clawback.core.errors import ClawbackError
-from clawback.jobs.selection import Selection
+from clawback.jobs.recording.selection import Selection
 
 SCENE = "108736689_177263340"
 

@@ -7,8 +7,8 @@ from crash.episode import record
 
 from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.scene.assets import AssetOptions
-from clawback.jobs.archive import write_pack
-from clawback.jobs.sources import find_sources, open_source, output_folder, refuse_to_replace
+from clawback.jobs.inputs.archive import write_pack
+from clawback.jobs.inputs.sources import find_sources, open_source, output_folder, refuse_to_replace
 
 
 def tree(root, *files):

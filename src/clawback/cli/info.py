@@ -11,7 +11,7 @@ from clawback.cli.console import finish, note, say_json, show_table, values
 from clawback.cli.options import AssetOptions, BatchOptions, Json, Paths, command
 
 if TYPE_CHECKING:
-    from clawback.jobs.info import Summary
+    from clawback.jobs.info import RecordingInfo
 
 
 def register(app: typer.Typer) -> None:
@@ -27,7 +27,7 @@ def register(app: typer.Typer) -> None:
             list_recordings(outcomes, as_json)
 
 
-def list_recordings(outcomes: Sequence[Outcome["Summary"]], as_json: bool) -> None:
+def list_recordings(outcomes: Sequence[Outcome["RecordingInfo"]], as_json: bool) -> None:
     summaries = values(outcomes)
     if as_json:
         for summary in summaries:
@@ -44,11 +44,11 @@ def list_recordings(outcomes: Sequence[Outcome["Summary"]], as_json: bool) -> No
     finish(outcomes)
 
 
-def _status(summary: "Summary") -> str:
+def _status(summary: "RecordingInfo") -> str:
     return summary.status + (f" ({summary.end_reason.replace('_', ' ')})" if summary.end_reason else "")
 
 
-def _details(summary: "Summary") -> list[tuple[str, object]]:
+def _details(summary: "RecordingInfo") -> list[tuple[str, object]]:
     settings, parent = summary.settings, summary.parent
     rows: list[tuple[str, object]] = [
         ("Recording", summary.path),

@@ -130,7 +130,7 @@ def _show_episodes(board: "Scoreboard", style: Format) -> None:
 
 
 def _show_sweep(sweep: "Sweep", style: Format, by: Breakdown | None) -> None:
-    from clawback.jobs.score_files import sweep_csv
+    from clawback.jobs.scores.files import sweep_csv
     from clawback.replay.score import documents, tables
 
     if style is Format.json:

@@ -18,7 +18,7 @@ from clawback.core.errors import UsageError
 
 if TYPE_CHECKING:
     from clawback.core.scene.assets import AssetOptions
-    from clawback.jobs.sources import Paths
+    from clawback.jobs.inputs.sources import Paths
 else:  # Their modules import NumPy, which `--help` must not wait for.
     AssetOptions = Paths = object
 
@@ -92,7 +92,7 @@ def _paths(
         Path | None, typer.Option(metavar="JSONL", help="Rollouts listed by episode_key and rollout_dir.")
     ] = None,
 ) -> Paths:
-    from clawback.jobs.sources import read_manifest
+    from clawback.jobs.inputs.sources import read_manifest
 
     if not (path or rollout_dir or manifest):
         raise UsageError("No rollout was named. Give a PATH or a --manifest.")

@@ -13,7 +13,7 @@ from clawback.cli.options import AssetOptions, BatchOptions, Json, Output, comma
 from clawback.core.choices import Engine
 
 if TYPE_CHECKING:
-    from clawback.jobs.recorder import Rollout
+    from clawback.jobs.recording.recorder import Rollout
 
 
 def _option(panel: str, metavar: str, about: str, envvar: str | None = None) -> object:

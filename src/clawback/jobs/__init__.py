@@ -1,1 +1,1 @@
-"""Wiring: each command as a typed function over the layers below."""
+"""Each command as a typed function, in the module of its name. The subpackages hold what several commands share."""

@@ -16,7 +16,7 @@ from clawback.core.scene.dataset import load_scene
 from clawback.core.scene.episodes import shard_scenes
 from clawback.core.scene.hssd import CHECKOUT_MODIFICATIONS, REQUIREMENTS_FILE, Requirements, name_some, wrong_files
 from clawback.jobs.config import PAPER_PROFILE, config
-from clawback.jobs.selection import Selection
+from clawback.jobs.recording.selection import Selection
 
 
 class AssetCheck(Record):

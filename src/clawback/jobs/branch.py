@@ -16,13 +16,13 @@ from clawback.core.scene.assets import AssetOptions, Assets
 from clawback.core.settings import MAX_STEPS
 from clawback.core.state import Frames
 from clawback.core.store import Recording, Writer, rollout_folder
-from clawback.jobs import recorder
-from clawback.jobs.players import AgentFactory, MotionChoice, MotionFactory, choose_agent, choose_motion
-from clawback.jobs.recorder import Rollout
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import find_sources, open_assets
+from clawback.jobs.recording import recorder
+from clawback.jobs.recording.players import AgentFactory, MotionChoice, MotionFactory, choose_agent, choose_motion
+from clawback.jobs.recording.recorder import Rollout
+from clawback.jobs.recording.task import Task
 from clawback.jobs.run import derive
-from clawback.jobs.search import Source
-from clawback.jobs.sources import find_sources, open_assets
-from clawback.jobs.task import Task
 from clawback.replay.resimulate import resimulate
 from clawback.replay.score import Rules
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from clawback.batch import BatchOptions
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import AssetOptions
+from clawback.jobs.inputs.sources import Paths, find_sources
 from clawback.jobs.metrics import Scoring, as_scoring, metrics
-from clawback.jobs.sources import Paths, find_sources
 from clawback.replay.score import Comparison, Rules, Summary, compare_runs
 
 

@@ -16,8 +16,8 @@ from clawback.core.errors import MissingError, UsageError
 from clawback.core.files import digest
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import REASONING_VIDEO, Recording
-from clawback.jobs.search import Source
-from clawback.jobs.sources import (
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import (
     Paths,
     find_sources,
     open_assets,
@@ -26,7 +26,7 @@ from clawback.jobs.sources import (
     refuse_to_replace,
     run_on_sources,
 )
-from clawback.jobs.stories import entry_of, score_to_show
+from clawback.jobs.scores.shown import entry_of, score_to_show
 from clawback.render.frames import VERSION, ViewOptions, render_frames
 from clawback.render.video import Encoding, Stamp, is_ours, read_stamp, write_video
 from clawback.replay.score import Rules

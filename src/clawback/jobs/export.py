@@ -13,8 +13,8 @@ from clawback.core.files import read_model, suggest, write_atomically
 from clawback.core.record import Foreign
 from clawback.core.scene.assets import AssetOptions, ChangedError
 from clawback.core.store import EGO_VIDEO, EXO_VIDEO, METRICS_FILE, STORE_NAME, Recording
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
 from clawback.replay.humanclaw.export import exported_files
 from clawback.replay.humanclaw.folder import MANIFEST, rollout_files
 

@@ -8,10 +8,10 @@ from clawback.core.choices import ContactChoice
 from clawback.core.errors import UsageError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.conversion import Import
-from clawback.jobs.info import Summary, summarise
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, destination, find_sources, run_on_sources
+from clawback.jobs.info import RecordingInfo, describe
+from clawback.jobs.inputs.conversion import Import
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, destination, find_sources, run_on_sources
 
 
 def import_rollouts(
@@ -20,7 +20,7 @@ def import_rollouts(
     contacts: ContactChoice = "estimated",
     assets: AssetOptions = AssetOptions(),
     batch: BatchOptions = BatchOptions(),
-) -> list[Outcome[Summary]]:
+) -> list[Outcome[RecordingInfo]]:
     """Import every HumanCLAW rollout under `paths`, mirroring the tree. One that is up to date is left as it is."""
     sources = [source for source in find_sources(paths) if source.kind == "humanclaw"]
     if not sources:
@@ -29,6 +29,6 @@ def import_rollouts(
     return run_on_sources(work, sources, batch, uses_gpu=True)
 
 
-def _import_source(source: Source, output: Path, contacts: ContactChoice, assets: AssetOptions) -> Summary:
+def _import_source(source: Source, output: Path, contacts: ContactChoice, assets: AssetOptions) -> RecordingInfo:
     folder = destination(source, output)
-    return summarise(Recording(Import(source.path, assets, True, contacts, source.trajectory).write(folder)))
+    return describe(Recording(Import(source.path, assets, True, contacts, source.trajectory).write(folder)))

@@ -9,11 +9,11 @@ from clawback.core.record import Record
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.settings import Settings
 from clawback.core.store import FORMAT_VERSION, EndReason, Recording, Status
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, open_source, run_on_sources
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, open_source, run_on_sources
 
 
-class Summary(Record):
+class RecordingInfo(Record):
     path: Path
     format_version: int
     episode: str
@@ -39,19 +39,19 @@ class Summary(Record):
 
 def info(
     paths: Paths, assets: AssetOptions = AssetOptions(), batch: BatchOptions = BatchOptions()
-) -> list[Outcome[Summary]]:
+) -> list[Outcome[RecordingInfo]]:
     """Describe each rollout under `paths`, after checking its digests. One in progress is read to its last commit."""
-    return run_on_sources(functools.partial(_describe, assets=assets), find_sources(paths), batch)
+    return run_on_sources(functools.partial(_checked, assets=assets), find_sources(paths), batch)
 
 
-def _describe(source: Source, assets: AssetOptions) -> Summary:
+def _checked(source: Source, assets: AssetOptions) -> RecordingInfo:
     (recording := open_source(source, assets, evidence=False)).check()
-    return summarise(recording).model_copy(update={"path": source.path})
+    return describe(recording).model_copy(update={"path": source.path})
 
 
-def summarise(recording: Recording) -> Summary:
+def describe(recording: Recording) -> RecordingInfo:
     header = recording.header
-    return Summary(
+    return RecordingInfo(
         path=recording.path,
         format_version=FORMAT_VERSION,
         episode=header.episode.key,

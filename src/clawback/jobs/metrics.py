@@ -12,11 +12,18 @@ from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import absolute
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.custom_metrics import CustomMetric, load_metrics
-from clawback.jobs.score_files import find_plans, listed_rollouts, summary_path, write_score, write_summary, write_sweep
-from clawback.jobs.scoring import Request, Scored, score_source
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, run_on_sources
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, run_on_sources
+from clawback.jobs.scores.custom import CustomMetric, load_metrics
+from clawback.jobs.scores.files import (
+    find_plans,
+    listed_rollouts,
+    summary_path,
+    write_score,
+    write_summary,
+    write_sweep,
+)
+from clawback.jobs.scores.worker import Request, Scored, score_source
 from clawback.replay.score import Entry, EpisodeScore, Rules, Summary, score_recording, summarise
 from clawback.replay.score.rules import Value, as_rules, sweep_rules
 

@@ -18,9 +18,9 @@ from clawback.core.scene.assets import AssetOptions, find_body, find_scene
 from clawback.core.scene.body import Body, load_body
 from clawback.core.state import Poses
 from clawback.core.store import Recording
-from clawback.jobs.archive import packed_assets
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, as_list, find_sources, open_source
+from clawback.jobs.inputs.archive import packed_assets
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, as_list, find_sources, open_source
 from clawback.replay.mtc.clip import CLIP_SUFFIXES, Clip, read_clip
 from clawback.replay.mtc.depth import Obstacle
 from clawback.replay.mtc.features import track_of

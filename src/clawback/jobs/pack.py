@@ -9,9 +9,9 @@ from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import atomic_path
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import PACK_NAME, Recording, Status
-from clawback.jobs.archive import packed_assets, write_pack
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
+from clawback.jobs.inputs.archive import packed_assets, write_pack
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
 
 
 @dataclass(frozen=True)

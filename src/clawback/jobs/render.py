@@ -13,8 +13,8 @@ from clawback.core.files import read_model, write_atomically
 from clawback.core.record import Record
 from clawback.core.scene.assets import AssetOptions, Assets, hints
 from clawback.core.store import RENDER_REPORT, Recording
-from clawback.jobs.search import Source
-from clawback.jobs.sources import (
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import (
     Paths,
     find_sources,
     open_assets,

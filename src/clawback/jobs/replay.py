@@ -10,10 +10,10 @@ from clawback.core.physics.engines import open_simulator
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.settings import Settings
 from clawback.core.store import Recording, intact_recording, write_recording
-from clawback.jobs.info import Summary, summarise
-from clawback.jobs.pixels import with_counted_pixels
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, destination, find_sources, open_assets, open_source, run_on_sources
+from clawback.jobs.info import RecordingInfo, describe
+from clawback.jobs.inputs.pixels import with_counted_pixels
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, destination, find_sources, open_assets, open_source, run_on_sources
 from clawback.replay.evidence import with_estimated_contacts
 from clawback.replay.resimulate import replayed_contents
 
@@ -25,17 +25,19 @@ def replay_rollouts(
     force: bool = False,
     assets: AssetOptions = AssetOptions(),
     batch: BatchOptions = BatchOptions(),
-) -> list[Outcome[Summary]]:
+) -> list[Outcome[RecordingInfo]]:
     """Re-simulate each rollout under `paths` on `engine`, by default its own. The decisions stay as they were."""
     work = functools.partial(_replay_one, output=Path(output), engine=engine, force=force, options=assets)
     return run_on_sources(work, find_sources(paths), batch, uses_gpu=True)
 
 
-def _replay_one(source: Source, output: Path, engine: Engine | None, force: bool, options: AssetOptions) -> Summary:
+def _replay_one(
+    source: Source, output: Path, engine: Engine | None, force: bool, options: AssetOptions
+) -> RecordingInfo:
     recording, folder = open_source(source, options, evidence=False), destination(source, output)
     settings = _on_engine(recording.header.settings, engine)
     if not force and (existing := intact_recording(folder)) and _is_replay(existing, recording, settings):
-        return summarise(existing)
+        return describe(existing)
     assets = open_assets(source, recording, options)
     try:
         simulator = open_simulator(assets, settings)
@@ -47,7 +49,7 @@ def _replay_one(source: Source, output: Path, engine: Engine | None, force: bool
     store = write_recording(folder, with_counted_pixels(contents, assets))
     if contents.end_reason == "physics_error":
         raise PhysicsError(f"{store}: {contents.error}")
-    return summarise(Recording(store))
+    return describe(Recording(store))
 
 
 def _on_engine(settings: Settings, engine: Engine | None) -> Settings:

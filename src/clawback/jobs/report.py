@@ -14,10 +14,10 @@ from clawback.core.files import absolute, write_if_changed
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.scene.plan import PLAN_FILE
 from clawback.core.store import Recording
-from clawback.jobs.score_files import find_plans
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, run_on_sources
-from clawback.jobs.stories import entry_of, score_to_show
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, open_assets, open_source, run_on_sources
+from clawback.jobs.scores.files import find_plans
+from clawback.jobs.scores.shown import entry_of, score_to_show
 from clawback.replay.humanclaw.folder import MANIFEST
 from clawback.replay.score import Entry, Rules, Summary, summarise
 from clawback.replay.score.rules import as_rules

@@ -17,15 +17,15 @@ from clawback.core.scene.body import load_body
 from clawback.core.scene.plan import PlannedRollout, extend_plan
 from clawback.core.scene.world import resolve_goals
 from clawback.core.store import Recording, rollout_folder
-from clawback.jobs import recorder
-from clawback.jobs.conditions import Places, departures, find_places, require_profile, resolve_settings
 from clawback.jobs.config import DEFAULT_PROFILE, PAPER_PROFILE, config
 from clawback.jobs.metrics import metrics as score_tree
 from clawback.jobs.metrics import write_metrics
-from clawback.jobs.players import AgentFactory, MotionFactory, choose_agent, choose_motion
-from clawback.jobs.recorder import Rollout
-from clawback.jobs.selection import Selection
-from clawback.jobs.task import Task
+from clawback.jobs.recording import recorder
+from clawback.jobs.recording.conditions import Places, departures, find_places, require_profile, resolve_settings
+from clawback.jobs.recording.players import AgentFactory, MotionFactory, choose_agent, choose_motion
+from clawback.jobs.recording.recorder import Rollout
+from clawback.jobs.recording.selection import Selection
+from clawback.jobs.recording.task import Task
 from clawback.replay.score import Rules
 
 MAX_ROLLOUTS = 1000

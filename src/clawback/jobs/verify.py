@@ -7,8 +7,8 @@ from pathlib import Path
 from clawback.batch import BatchOptions, Outcome
 from clawback.core.errors import CorruptError, MissingError
 from clawback.core.scene.assets import AssetOptions, ChangedError
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, find_sources, open_assets, open_source, output_folder, run_on_sources
 from clawback.verify.forward import corrupt, verify_recording
 from clawback.verify.verdict import Verification, save_verification
 

@@ -12,7 +12,7 @@ import clawback
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.skeleton import LINK_NAMES
 from clawback.core.store import Recording
-from clawback.jobs.conversion import Import
+from clawback.jobs.inputs.conversion import Import
 from clawback.replay.score import score_recording
 
 pytestmark = needs_habitat

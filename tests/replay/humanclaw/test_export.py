@@ -17,7 +17,7 @@ from clawback.core import actions
 from clawback.core.decisions import Attempt, Decision, Plan, Review
 from clawback.core.errors import UsageError
 from clawback.core.store import Recording
-from clawback.jobs.conversion import Import
+from clawback.jobs.inputs.conversion import Import
 
 ARCHIVES = ("trajectory_before.npz", "trajectory_after.npz")
 NAMES = ["flat_ep0_couch", "flat_ep1_tv", "flat_ep3_toilet", "flat_ep4_bed", "flat_ep6_toilet"]

@@ -9,7 +9,7 @@ import pytest
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.conversion import Import
+from clawback.jobs.inputs.conversion import Import
 from clawback.jobs.verify import verify_rollouts
 
 NAMES = [

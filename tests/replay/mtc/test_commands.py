@@ -8,7 +8,7 @@ from PIL import Image
 from clawback.core.errors import ClawbackError
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.conversion import Import
+from clawback.jobs.inputs.conversion import Import
 from clawback.jobs.metrics import Scoring, metrics
 from clawback.jobs.mtc import mtc_reference, recording_mtc
 

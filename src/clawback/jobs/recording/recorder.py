@@ -21,7 +21,7 @@ from clawback.core.scene.assets import Assets
 from clawback.core.settings import Settings
 from clawback.core.state import Frames, Poses
 from clawback.core.store import EndReason, Recording, Writer
-from clawback.jobs.task import Parts, Task
+from clawback.jobs.recording.task import Parts, Task
 from clawback.replay.resimulate import resimulate
 from clawback.verify.compare import first_difference
 

@@ -22,7 +22,7 @@ from clawback.core.scene.world import describe_world, resolve_goals
 from clawback.core.settings import Settings
 from clawback.core.state import Frames
 from clawback.core.store import STORE_NAME, Writer
-from clawback.jobs.players import AgentChoice, MotionChoice
+from clawback.jobs.recording.players import AgentChoice, MotionChoice
 from clawback.replay.humanclaw.folder import holds_rollout
 
 

@@ -9,10 +9,10 @@ from clawback.core.errors import ClawbackError, CorruptError
 from clawback.core.files import absolute
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import METRICS_FILE, Recording
-from clawback.jobs.custom_metrics import CustomMetric, load_metrics, measure
-from clawback.jobs.score_files import write_score
-from clawback.jobs.search import Source
-from clawback.jobs.sources import open_source, output_folder
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import open_source, output_folder
+from clawback.jobs.scores.custom import CustomMetric, load_metrics, measure
+from clawback.jobs.scores.files import write_score
 from clawback.replay.humanclaw.folder import MANIFEST
 from clawback.replay.mtc.result import VALUE_LABELS, MtcScore
 from clawback.replay.score import Entry, EpisodeScore, Event, Rules

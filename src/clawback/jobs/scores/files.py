@@ -12,8 +12,8 @@ from clawback.core.scene.assets import AssetOptions
 from clawback.core.scene.episodes import scene_label
 from clawback.core.scene.plan import PLAN_FILE, RunPlan, read_plan
 from clawback.core.store import METRICS_FILE, STORE_NAME
-from clawback.jobs.search import Source
-from clawback.jobs.sources import Paths, as_list
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.inputs.sources import Paths, as_list
 from clawback.replay.score import EpisodeScore, Summary
 from clawback.replay.score.documents import summary_document, summary_rows, sweep_document
 from clawback.replay.score.formats import to_csv
@@ -49,7 +49,7 @@ def find_plans(
 
 def listed_rollouts(episodes: str | Path, assets: AssetOptions) -> frozenset[str]:
     """The first rollout of each episode in a JSON list, or in a set that `run --episodes` knows by name."""
-    from clawback.jobs.selection import SETS, Selection, category_name, read_episode_list
+    from clawback.jobs.recording.selection import SETS, Selection, category_name, read_episode_list
 
     if episodes not in SETS:
         rows = read_episode_list(Path(episodes))

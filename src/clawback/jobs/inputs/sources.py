@@ -14,9 +14,9 @@ from clawback.core.errors import ClawbackError, UsageError
 from clawback.core.files import absolute
 from clawback.core.scene.assets import AssetOptions, Assets, find_assets
 from clawback.core.store import Recording, intact_recording
-from clawback.jobs.archive import packed_assets
-from clawback.jobs.manifest import read_rows
-from clawback.jobs.search import Source, search
+from clawback.jobs.inputs.archive import packed_assets
+from clawback.jobs.inputs.manifest import read_rows
+from clawback.jobs.inputs.search import Source, search
 from clawback.replay.humanclaw.folder import holds_rollout
 
 T = TypeVar("T")
@@ -117,7 +117,7 @@ def open_source(
         if source.trajectory:
             raise UsageError(f"{source.path} is a recording, but --trajectory-path is for HumanCLAW's folders.")
         return Recording(source.path)
-    from clawback.jobs.conversion import Import
+    from clawback.jobs.inputs.conversion import Import
 
     imported = Import(source.path, assets, evidence, contacts, source.trajectory)
     entry = cache.cached_folder("import", imported.key, imported.write)

@@ -17,7 +17,7 @@ from clawback.core.scene.body import URDF_PIN, Body, load_body
 from clawback.core.scene.dataset import load_scene
 from clawback.core.settings import MAX_STEPS, Settings
 from clawback.jobs.config import Profile
-from clawback.jobs.players import MotionChoice
+from clawback.jobs.recording.players import MotionChoice
 
 ASSETS_FOLDER = "assets"
 

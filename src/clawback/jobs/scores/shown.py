@@ -2,8 +2,8 @@
 
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.store import Recording
-from clawback.jobs.scoring import Request, score_source
-from clawback.jobs.search import Source
+from clawback.jobs.inputs.search import Source
+from clawback.jobs.scores.worker import Request, score_source
 from clawback.replay.score import Entry, EpisodeScore, Rules, score_recording
 
 

@@ -9,7 +9,7 @@ from clawback.core.errors import UsageError
 from clawback.core.files import digest, sha256_file
 from clawback.core.scene.assets import AssetOptions, Assets
 from clawback.core.store import Contents, intact_recording, write_recording
-from clawback.jobs.pixels import with_counted_pixels
+from clawback.jobs.inputs.pixels import with_counted_pixels
 from clawback.replay.evidence import with_contacts, with_estimated_contacts, with_floor, with_note
 from clawback.replay.humanclaw.folder import source_digest
 from clawback.replay.humanclaw.importer import Found, find_surroundings, read_rollout

@@ -1,0 +1,1 @@
+"""What `metrics`, `compare`, `compose` and `report` share: scoring one rollout, and the files around that."""
