@@ -16,7 +16,6 @@ EMPTY_JOBS = "from clawback.batch import Job, run_jobs; run_jobs([Job(str(n), in
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    yield Row("--help", warm=min((clawback("--help") for _ in range(5)), key=lambda timing: timing.seconds))
     yield Row("1,218 empty jobs", warm=time_process([sys.executable, "-c", EMPTY_JOBS]))
     run = "run", "--episodes", "fullval", "--metrics", *FIXTURE_FLAGS
     clawback(*run, "--max-steps", "5", "--output", scratch / "warm-up")

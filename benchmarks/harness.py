@@ -13,6 +13,7 @@ from pathlib import Path
 
 SHARED = Path(os.environ.get("CLAWBACK_SHARED") or Path(__file__).resolve().parents[2] / "shared")
 FIXTURES = SHARED / "fixtures" / "humanclaw"
+G1 = SHARED / "fixtures" / "g1"
 HOUSE = FIXTURES / "rollouts" / "house_ep0_tv" / "rollout_00"
 FIXTURE_FLAGS = [
     *("--scene-dataset-config", str(FIXTURES / "homes" / "homes.scene_dataset_config.json")),

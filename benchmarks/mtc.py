@@ -7,9 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import FIXTURE_FLAGS, HOUSE, SHARED, Baseline, Row, clawback, cold_and_warm, time_process
-
-G1 = SHARED / "fixtures" / "g1"
+from benchmarks.harness import FIXTURE_FLAGS, G1, HOUSE, Baseline, Row, clawback, cold_and_warm, time_process
 
 
 def measure(scratch: Path) -> Iterator[Row]:

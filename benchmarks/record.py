@@ -18,11 +18,12 @@ from clawback.core.files import read_npz
 from clawback.core.protocols import View
 from clawback.core.scene.assets import AssetOptions
 from clawback.core.settings import Settings
-from clawback.jobs import recorder
-from clawback.jobs.conditions import find_places
 from clawback.jobs.config import config
-from clawback.jobs.players import choose_agent, choose_motion
-from clawback.jobs.selection import Selection
+from clawback.jobs.recording import recorder
+from clawback.jobs.recording.conditions import find_places
+from clawback.jobs.recording.players import choose_agent, choose_motion
+from clawback.jobs.recording.selection import Selection
+from clawback.jobs.recording.task import Task
 
 STEPS = 100
 TARGET_MS = 25
@@ -45,7 +46,7 @@ def _record(folder: Path) -> tuple[Timing, Counter]:
     places = find_places(config(), options, folder)
     (episode,) = Selection(scene_id="house").select(places.episodes_dir)
     players = choose_agent(None, None, _HouseAgent), choose_motion("procedural", None, None, "cpu")
-    task = recorder.Task(folder, episode, 0, Settings(max_steps=STEPS, ego_size=(16, 16)), *players)
+    task = Task(folder, episode, 0, Settings(max_steps=STEPS, ego_size=(16, 16)), *players)
     assets, spent, blank = places.load("house"), Counter(), View(np.zeros((16, 16, 3), np.uint8), 0)
     with task.open(assets) as parts:
         start = task.reset_motion(parts.motion)

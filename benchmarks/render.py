@@ -24,12 +24,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row("render ego and exo", **timings, baseline=baseline("render", 145))
 
     home = write_heavy_home(scratch / "home")
-    episode = ("--episodes", "one", "--episode-id", home.stairs_episode_id)
-    clawback("run", *scene_flags(home), *episode, "--output", scratch / "run")
-    heavy = ("render", scratch / "run", "--force")
-    timings = cold_and_warm(lambda cache: clawback(*heavy, cache=cache), repeats=1)
-    frames = json.loads(next(scratch.glob("run/**/render_report.json")).read_text())["frame_count"]
-    yield Row("render 1,000 distinct meshes, 5M triangles", **timings, remark=f"{frames} frames of each view")
+    clawback("run", *scene_flags(home), "--agent", "benchmarks.scaling:Wanderer", "--output", scratch / "run")
+    timings = cold_and_warm(lambda cache: clawback("render", scratch / "run", "--force", cache=cache), repeats=1)
+    yield Row("render 1,000 distinct meshes, 5M triangles", **timings, remark="A random walk of 100 steps")
 
 
 def write_heavy_home(folder: Path) -> GeneratedHome:

@@ -3,10 +3,6 @@
 The scenes are generated and the routes are random walks, so nothing was tuned to them.
 """
 
-import pickle
-import shutil
-import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import clawback
-from benchmarks import harness
+from benchmarks.calls import Call, time_call
 from benchmarks.harness import Row
 from benchmarks.scenes import scene_flags, write_scene
 
@@ -52,19 +48,9 @@ class Wanderer:
         return clawback.Decision(action=clawback.parse_action(text), plan=clawback.Plan(visible_state=words))
 
 
-@dataclass(frozen=True)
-class Call:
-    """One command in both spellings. It writes only to `out`, which is kept as `keep` for later ones to read."""
-
-    arguments: list[object]
-    function: str
-    keywords: dict[str, object]
-    keep: Path | None = None
-
-
 def _calls(case: Case, folder: Path, out: Path) -> dict[str, Call]:
     home, agent = write_scene(folder / "home", case.scene), "benchmarks.scaling:Wanderer"
-    runs, exported, flags = folder / "runs", folder / "exported", scene_flags(home)
+    runs, exported, videos, flags = folder / "runs", folder / "exported", folder / "videos", scene_flags(home)
     one = runs / f"{home.scene_id}_ep0_couch" / "rollout_00"
     urdf = runs / "assets" / "body"
     assets = clawback.AssetOptions(home.dataset_config, urdf, home.episodes_dir)
@@ -103,8 +89,11 @@ def _calls(case: Case, folder: Path, out: Path) -> dict[str, Call]:
         "report --no-video": Call(
             ["report", runs, "--no-video", "-o", out], "report", {"paths": runs, "output": out, "videos": False}
         ),
-        "render": writing("render", "render_videos"),
-        "compose": writing("compose", "compose_videos"),
+        "assets": Call(["assets", *flags, "--agent-asset", urdf], "check_assets", {"assets": assets}),
+        "render": writing("render", "render_videos", keep=videos),
+        "compose from videos": writing("compose", "compose_videos", videos),
+        "report with videos": writing("report", "report", videos),
+        "compose from the recording": writing("compose", "compose_videos"),
     }
 
 
@@ -112,35 +101,4 @@ def measure(scratch: Path) -> Iterator[Row]:
     out = scratch / "out"
     for case in CASES:
         for name, call in _calls(case, scratch / case.name, out).items():
-            cache = scratch / "caches" / case.scene / name
-            cold = _through_command(call, out, cache) if case.cold else None
-            warm = _through_command(call, out, cache)
-            remark = ""
-            if warm.seconds < 60:  # Past that, the start-up that the API saves is lost in the noise.
-                shutil.rmtree(out, ignore_errors=True)
-                remark = f"Python API {_through_python(call, scratch / 'call.pickle', cache):.3g} s"
-            if call.keep:
-                out.rename(call.keep)
-            yield Row(f"{name}, {case.name}", warm, cold, remark=remark)
-
-
-def _through_command(call: Call, out: Path, cache: Path) -> harness.Timing:
-    shutil.rmtree(out, ignore_errors=True)
-    return harness.clawback(*call.arguments, cache=cache)
-
-
-def _through_python(call: Call, note: Path, cache: Path) -> float:
-    """The first call in a new interpreter, once the function is imported."""
-    note.write_bytes(pickle.dumps((call.function, call.keywords)))
-    harness.time_process([sys.executable, "-m", "benchmarks.scaling", note], cache)
-    return float(note.read_text())
-
-
-if __name__ == "__main__":
-    name, keywords = pickle.loads(Path(sys.argv[1]).read_bytes())
-    function, start = getattr(clawback, name), time.perf_counter()
-    result = function(**keywords)
-    seconds = time.perf_counter() - start
-    for outcome in result if isinstance(result, list) else ():
-        outcome.unwrap()
-    Path(sys.argv[1]).write_text(str(seconds))
+            yield time_call(f"{name}, {case.name}", call, out, scratch / "caches" / case.scene / name, case.cold)
