@@ -3,9 +3,9 @@
 import math
 from typing import Literal, TypeAlias
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationInfo, field_validator
 
-from clawback.core.actions import Action
+from clawback.core.actions import Action, parse_action
 from clawback.core.record import Record
 
 Stage: TypeAlias = Literal["planner", "verifier"]
@@ -38,6 +38,11 @@ class Decision(Record):
     review: Review | None = None
     planner_error: str | None = None
     verifier_error: str | None = None
+
+    @field_validator("action", mode="before")
+    @classmethod
+    def _from_text(cls, action: object, info: ValidationInfo) -> object:
+        return parse_action(action) if isinstance(action, str) and info.mode == "python" else action
 
 
 class Usage(Record):

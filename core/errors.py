@@ -1,5 +1,7 @@
 """The errors users see. Each message names the bad value and the way out."""
 
+from collections.abc import Callable
+
 
 class ClawbackError(Exception):
     """A failure that the command line reports as one message, without a traceback."""
@@ -44,3 +46,12 @@ class PhysicsError(ClawbackError):
 def how_to_install(extra: str) -> str:
     """Clawback is not on PyPI, so its name there would bring someone else's package."""
     return f"In Clawback's checkout, run: pip install '.[{extra}]'"
+
+
+def with_others(error: MissingError, need: Callable[[], object]) -> MissingError:
+    """`error`, and whatever `need` would fail on next, so that the user can put both right at once."""
+    try:
+        need()
+    except ClawbackError as other:
+        return MissingError(f"{error} {other}")
+    return error

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from clawback.core.environment import describe_environment
-from clawback.core.errors import CorruptError, MissingError, PhysicsError
+from clawback.core.errors import CorruptError, MissingError, PhysicsError, with_others
 from clawback.core.physics.engines import open_simulator
+from clawback.core.physics.habitat import require_habitat
 from clawback.core.scene.assets import Assets, ChangedError
 from clawback.core.store import Recording
 from clawback.replay.resimulate import resimulate
@@ -15,7 +16,7 @@ from clawback.verify.verdict import Difference, Verification
 def verify_recording(recording: Recording, find_assets: Callable[[], Assets]) -> Verification:
     try:
         recording.check()
-        result = _unfinished(recording) or _replay(recording, find_assets())
+        result = _unfinished(recording) or _replay(recording, _assets(recording, find_assets))
     except CorruptError as error:
         result = corrupt(error)
     except (MissingError, ChangedError) as error:
@@ -32,6 +33,13 @@ def verify_recording(recording: Recording, find_assets: Callable[[], Assets]) ->
 def corrupt(error: CorruptError) -> Verification:
     reason = f"{error.array}, {error.where}: {error.cause}. Restore it from a copy, or record or import it again."
     return Verification(verdict="corrupt", reason=reason, array=error.array, where=error.where)
+
+
+def _assets(recording: Recording, find_assets: Callable[[], Assets]) -> Assets:
+    try:
+        return find_assets()
+    except MissingError as error:
+        raise with_others(error, require_habitat) if recording.header.settings.engine == "habitat" else error from None
 
 
 def _unfinished(recording: Recording) -> Verification | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from clawback.core.errors import ClawbackError, MissingError
+from clawback.core.errors import ClawbackError, MissingError, with_others
 from clawback.core.files import absolute
 from clawback.core.header import AssetPins
 from clawback.core.privacy import anonymous, for_this_user
@@ -89,7 +89,12 @@ class Assets:
 
 
 def find_assets(pins: AssetPins, scene_id: str, folder: Path, options: AssetOptions) -> Assets:
-    return Assets(find_scene(pins, scene_id, folder, options), find_body(pins, folder, options))
+    """If both are absent, one error says so."""
+    try:
+        scene = find_scene(pins, scene_id, folder, options)
+    except MissingError as error:
+        raise with_others(error, lambda: find_body(pins, folder, options)) from None
+    return Assets(scene, find_body(pins, folder, options))
 
 
 def find_scene(pins: AssetPins, scene_id: str, folder: Path, options: AssetOptions) -> Scene:

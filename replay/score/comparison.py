@@ -40,6 +40,11 @@ class Comparison:
     differences: dict[str, Difference]
     flips: tuple[Flip, ...]
 
+    @property
+    def can_flip(self) -> bool:
+        """Whether any pair has a success flag on both sides. If not, no flips is no finding."""
+        return any(self.differences[flag].change.episodes for flag in FLAGS)
+
 
 def compare_runs(a: Summary, b: Summary, seed: int = 0) -> Comparison:
     left, right = _keyed(a.scores, b.scores)

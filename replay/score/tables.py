@@ -237,6 +237,9 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
 
 
 def _flips(comparison: Comparison) -> Table:
+    if not comparison.can_flip:
+        return Table("Flipped episodes are unavailable: no pair has a success flag on both sides.")
+
     def names(sign: str, flags: Sequence[str]) -> list[str]:
         return [sign + comparison.differences[flag].metric.label for flag in flags]
 

@@ -281,3 +281,10 @@ def test_a_sweep_sorts_its_values(runs):
 def test_a_bad_key_is_a_usage_error(cli, runs):
     result = cli("metrics", runs, "--sweep", "height=1,2")
     assert result.returncode == 2 and "fixed_contact_min_height_m" in result.stderr
+
+
+def test_flips_are_unavailable_against_a_run_without_evidence(cli, humanclaw, tmp_path):
+    rollout = humanclaw / "rollouts" / "flat_ep5_chair"
+    assert cli("import", rollout, "-o", tmp_path).returncode == 0
+    assert "Flipped episodes are unavailable" in cli("compare", rollout, tmp_path).stdout
+    assert "0 episodes flipped" in cli("compare", rollout, rollout).stdout

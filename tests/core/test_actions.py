@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clawback.core.actions import parse_action
+from clawback.core.decisions import Decision
 from clawback.core.errors import ClawbackError
 
 
@@ -43,3 +44,9 @@ def test_anything_unclear_is_an_error_and_never_a_stop(text):
 def test_no_text_raises_anything_else(words):
     with contextlib.suppress(ClawbackError):
         assert all(abs(value) <= 120 for value in parse_action(" ".join(words)).condition)
+
+
+def test_a_decision_takes_an_actions_text():
+    assert Decision(action="turn left 45") == Decision(action=parse_action("Turn<left><45>"))
+    with pytest.raises(ClawbackError, match="'jump' is not an action"):
+        Decision(action="jump")

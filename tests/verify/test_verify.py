@@ -118,3 +118,9 @@ def test_a_changed_asset_is_unverifiable_and_named(folder, humanclaw, tmp_path, 
 def test_an_import_without_habitat_is_unverifiable(imported, tmp_path, cli):
     result = cli("verify", imported("flat_ep3_toilet").path, "-o", tmp_path)
     assert result.returncode == 3 and result.stdout.startswith("unverifiable") and "Habitat" in result.stdout
+
+
+def test_all_that_is_missing_is_named_at_once(cli, humanclaw):
+    result = cli("verify", humanclaw / "rollouts" / "flat_ep4_bed")
+    assert result.returncode == 3 and "--scene-dataset-config" in result.stdout and "--agent-asset" in result.stdout
+    assert ("Habitat-Sim is not installed" in result.stdout) == (importlib.util.find_spec("habitat_sim") is None)
