@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 import struct
 import sys
@@ -84,9 +85,9 @@ class VideoWriter:
 
     def __init__(self, stream: av.VideoStream, container: av.container.OutputContainer) -> None:
         self.frame_count = 0
-        self._stream, self._container = stream, container
+        self._stream, self._container, self._size = stream, container, _size(stream)
         least, most = _BACKLOG_FRAMES
-        self._backlog = min(max(_BACKLOG_BYTES // (4 * stream.width * stream.height), least), most)
+        self._backlog = min(max(_BACKLOG_BYTES // (4 * math.prod(self._size)), least), most)
         self._to_yuv = Yuv420()
         self._thread = ThreadPoolExecutor(1, "encoder", _give_way)
         self._pending: deque[Future[None]] = deque()
@@ -106,7 +107,7 @@ class VideoWriter:
             frame = image if image.format.name == "yuv420p" else self._to_yuv(image)
         else:
             frame = av.VideoFrame.from_numpy_buffer(image, "yuv420p") if image.ndim == 2 else self._to_yuv(image)
-        if (frame.width, frame.height) != (self._stream.width, self._stream.height):
+        if (frame.width, frame.height) != self._size:
             raise ValueError(f"frame {index} is {frame.width}x{frame.height}, which is not the video's size")
         frame.pts, frame.time_base = index, self._stream.codec_context.time_base
         frame.pict_type = av.video.frame.PictureType.NONE
@@ -116,6 +117,10 @@ class VideoWriter:
         while self._pending:
             self._pending.popleft().result()
         self._container.mux(self._stream.encode(None))
+
+
+def _size(stream: av.VideoStream) -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
 
 
 def _give_way() -> None:
@@ -213,7 +218,7 @@ def probe(path: Path) -> VideoInfo:
     """The frame count is of the frames that the file really holds."""
     with _open(path) as (container, stream):
         count = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
-        return VideoInfo((stream.width, stream.height), count, float(stream.average_rate or 0))
+        return VideoInfo(_size(stream), count, float(stream.average_rate or 0))
 
 
 def read_video(path: Path) -> Generator[av.VideoFrame, None, None]:

@@ -51,7 +51,7 @@ def flat_videos():
         for name, side in (("ego.mp4", 64), ("exo.mp4", 96)):
             with av.open(str(folder / name), "w") as container:
                 stream = container.add_stream("libx264", 30, {"preset": "ultrafast", "crf": "1"})
-                stream.width = stream.height = side
+                stream.codec_context.width = stream.codec_context.height = side
                 for colour in colours:
                     pixels = np.full((side, side, 3), colour, np.uint8)
                     container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
