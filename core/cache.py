@@ -1,11 +1,13 @@
 """A bounded disk cache, keyed by content and safe under concurrent workers. Losing it only costs time."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,7 @@ def cached_folder(kind: str, key: str, build: Callable[[Path], object]) -> Path:
 
     `key` is a digest of everything the contents depend on, a version number of the code that builds them included.
     """
-    entry = cache_root() / f"{kind}-{key[:40]}"
+    entry = cache_root() / f"{kind}-{_release()}-{key[:40]}"
     if entry.is_dir():
         with contextlib.suppress(OSError):
             entry.touch()
@@ -70,6 +72,12 @@ def cache_bytes() -> int:
 
 def clear_cache() -> None:
     shutil.rmtree(cache_root(), ignore_errors=True)
+
+
+@functools.cache
+def _release() -> str:
+    """No release uses another's entries, so a fix to a reader reaches all that was built from its output."""
+    return metadata.version("clawback")
 
 
 @contextlib.contextmanager

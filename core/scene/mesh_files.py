@@ -62,11 +62,17 @@ def _through_trimesh(path: Path, data: bytes) -> tuple[Mesh, ...]:
     """Geometry and vertex colours. trimesh gets the bytes alone, so it opens no file that is not pinned."""
     import trimesh
 
+    kind = path.suffix[1:].lower()
+    if kind != "ply":  # The rest are text, of which trimesh silently skips any line that does not begin as it expects.
+        lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace")
+        data = "\n".join(" ".join(line.split()) for line in lines).encode()
     try:
-        scene = trimesh.load(io.BytesIO(data), path.suffix[1:].lower(), force="scene", process=False)
+        scene = trimesh.load(io.BytesIO(data), kind, force="scene", process=False)
         parts = [part for part in scene.dump() if len(getattr(part, "faces", ()))]
     except Exception as error:  # noqa: BLE001 - trimesh's parsers raise every kind of error on a bad file
         raise invalid(path, f"{type(error).__name__}: {error}") from None
+    if not parts:
+        raise invalid(path, "it holds no triangles")
     _check_count(path, sum(len(part.faces) for part in parts))
     meshes = []
     for part in parts:

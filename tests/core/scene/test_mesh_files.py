@@ -117,6 +117,28 @@ def test_other_formats(tmp_path, name):
     assert referenced_files(tmp_path / name) == ()
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.replace(" ", "\t").encode(),
+        lambda text: text.replace("\nv", "\n  v", 1).encode(),
+        lambda text: f"# Küche\n{text}".encode("latin-1"),
+    ],
+    ids=["bom", "cr", "tabs", "indented", "latin-1"],
+)
+def test_an_obj_as_people_save_it(tmp_path, save):
+    (tmp_path / "a.obj").write_bytes(save("v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3\nf 1 2 3\n"))
+    assert triangles(load_meshes(tmp_path / "a.obj")).tolist() == [[[0, 0, 0], [1, 0, 0], [0, 2, 0]]]
+
+
+def test_an_empty_obj_is_refused(tmp_path):
+    (tmp_path / "a.obj").touch()
+    with pytest.raises(ClawbackError, match=r"a\.obj: it holds no triangles"):
+        load_meshes(tmp_path / "a.obj")
+
+
 def test_external_files_are_listed_and_read(tmp_path):
     file, folder = Gltf(), tmp_path / "网格 meshes"
     folder.mkdir()
